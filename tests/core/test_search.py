@@ -140,6 +140,16 @@ def test_a_streamed_corpus_gives_the_same_chain():
     np.testing.assert_array_equal(solve(problem, memory=2000)[0], solve(problem)[0])
 
 
+def test_a_corpus_split_among_cores_gives_the_same_chain(monkeypatch):
+    problem = pose(TWO, noisy_mel(2), 0.03)
+    monkeypatch.setattr("wmjax.search.library._CORE_SHARE", 64)
+    monkeypatch.setattr("os.cpu_count", lambda: 4)
+    source = matcher(TWO).library.source()
+    assert source.workers == 4
+    found = search(problem, source, segment_start(problem, source)).chain.segments.index
+    np.testing.assert_array_equal(found[problem.query.live], solve(problem)[0])
+
+
 def test_a_barred_speaker_is_never_chosen():
     problem = pose(TWO, CORPUS.mel[45:90], 0.0)
     assert set(solve(problem)[0][2:-2] // 45) == {1}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import jax
 import jax.numpy as jnp
 
+from wmjax.search.bound import none_left_out_can_win
 from wmjax.search.chain import appraise, best_of, pick, recognition_change, vacancies, worth
 from wmjax.search.sweep import Progress, settle
 
@@ -64,7 +65,8 @@ def search(problem: Problem, source: Source, chain: Chain) -> Result:
     """Raise `chain` to a fixed point of eq. 13.
 
     A round lists the best swaps that the whole corpus offers the chain as it stands, then
-    sweeps them. If its first sweep moves nothing, no swap anywhere beats the tolerance.
+    sweeps them. No swap anywhere beats the tolerance if its first sweep moves nothing, or if a
+    bound shows that what the list left out still cannot win.
     """
     settings = problem.query.settings
 
@@ -74,8 +76,8 @@ def search(problem: Problem, source: Source, chain: Chain) -> Result:
 
     def one_round(progress: Progress, rounds: Array) -> Result:
         found = source.shortlist(problem, progress.chain)
-        progress, still = settle(problem, progress, found.candidates)
-        return Result(*progress, still, rounds + 1, found)
+        progress, converged = _sweep_shortlist(problem, progress, found)
+        return Result(*progress, converged, rounds + 1, found)
 
     def next_round(result: Result) -> Result:
         return one_round(Progress(result.chain, result.trace, result.sweeps), result.rounds)
@@ -96,6 +98,16 @@ def search(problem: Problem, source: Source, chain: Chain) -> Result:
 def _begin(problem: Problem, chain: Chain) -> Progress:
     trace = jnp.full(problem.query.settings.max_sweeps + 1, worth(problem, chain))
     return Progress(chain, trace, jnp.zeros((), jnp.int32))
+
+
+@jax.jit
+def _sweep_shortlist(
+    problem: Problem, progress: Progress, found: Shortlist
+) -> tuple[Progress, Bool[Array, ""]]:
+    after, settled = settle(problem, progress, found.candidates)
+    unmoved = after.sweeps == progress.sweeps + 1
+    proved = none_left_out_can_win(problem, progress.chain, after.chain, found.score[:, -1])
+    return after, settled & (unmoved | proved)
 
 
 @jax.jit

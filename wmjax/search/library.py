@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -34,6 +36,9 @@ if TYPE_CHECKING:
 MARGIN = 4
 """How far on each side a frame's features may look; delta-deltas reach this far."""
 
+_CORE_SHARE = 250_000
+"""The fewest segments that are worth a core of their own."""
+
 
 class Resident(NamedTuple):
     """The whole corpus on one device. It is a pytree, so `search` can run under `jit`."""
@@ -45,18 +50,23 @@ class Resident(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Streamed:
-    """A corpus that each pass reads again, so that the device holds one shard at a time."""
+class Split:
+    """A corpus in shards, which `workers` threads scan side by side.
+
+    Each pass calls `read` again, so a streamed corpus has only the shards in work on the device.
+    """
 
     read: Callable[[int], Shard]
     shards: int
+    workers: int
 
     def shortlist(self, problem: Problem, chain: Chain | None) -> Shortlist:
-        best = shortlist(problem, chain, self.read(0))
-        for number in range(1, self.shards):
-            found = shortlist(problem, chain, self.read(number))
-            best = jax.block_until_ready(merge([best, found]))
-        return best
+        def scan(number: int) -> Shortlist:
+            return jax.block_until_ready(shortlist(problem, chain, self.read(number)))
+
+        with ThreadPoolExecutor(self.workers) as pool:
+            found = pool.map(scan, range(self.shards))
+            return functools.reduce(lambda best, more: merge([best, more]), found)
 
 
 @dataclass(frozen=True)
@@ -94,10 +104,14 @@ class Library:
         memory = memory or 2**30
         row = jax.eval_shape(self.featurize, *self._rows(np.zeros(1, int)))
         fitting = memory // (tile * row.size * row.dtype.itemsize)
-        if tiles <= fitting:
-            return Resident(self.shard(tiles * tile, 0))
-        part = max(fitting // 16, 1)
-        return Streamed(functools.partial(self.shard, part * tile), -(-tiles // part))
+        # XLA gains nothing by sharing a tile among a CPU's cores, so each core gets a shard.
+        cores = (os.cpu_count() or 1) if jax.default_backend() == "cpu" else 1
+        workers = max(min(cores, tiles * tile // _CORE_SHARE), 1)
+        if tiles > fitting:
+            part = max(fitting // (4 * workers), 1)
+            return Split(functools.partial(self.shard, part * tile), -(-tiles // part), workers)
+        shards = [self.shard(-(-tiles // workers) * tile, number) for number in range(workers)]
+        return Split(shards.__getitem__, workers, workers) if shards[1:] else Resident(shards[0])
 
     def shard(self, size: int, number: int) -> Shard:
         """The `number`th run of `size` segments."""

@@ -46,8 +46,8 @@ def running_shapes(frames: Float[Array, "frames features"], length: int) -> Shap
     """The shape of the segment that starts at each frame, as far as whole ones reach."""
 
     def running_sum(values: Array) -> Array:
-        parts = [values[i : i + len(values) - length + 1] for i in range(length)]
-        return sum(parts[1:], parts[0])
+        window, strides = (length, 1)[: values.ndim], (1,) * values.ndim
+        return jax.lax.reduce_window(values, 0.0, jax.lax.add, window, strides, "VALID")
 
     return Shape(running_sum(frames), running_sum(dot(frames, frames)))
 
@@ -87,7 +87,7 @@ def read_blocks(
 
     own = shape_of(segment)
     correlation = (
-        (product - dot(total, own.total) / length)
+        (product - jnp.dot(total, own.total, precision="highest") / length)
         * reciprocal_norm(energy, squared_total, length)
         * reciprocal_norm(own.energy, dot(own.total, own.total), length)
     )

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from wmjax.search.problem import Problem, Query
     from wmjax.search.scan import Shortlist
 
-PARALLEL_PASSES = 4
+PARALLEL_PASSES = 12
 
 
 class Sample(NamedTuple):

@@ -70,11 +70,10 @@ def sweep(
     return chain, moved
 
 
-@jax.jit
 def settle(
     problem: Problem, progress: Progress, candidates: Candidates
 ) -> tuple[Progress, Bool[Array, ""]]:
-    """Sweep until a sweep changes nothing. Also say whether the very first one did so."""
+    """Sweep until a sweep changes nothing. Also say whether that came before `max_sweeps`."""
     settings = problem.query.settings
     options = jax.tree.map(
         lambda blocks, held: jnp.concatenate([jax.lax.collapse(blocks, 1, 3), held[:, None]], 1),
@@ -100,4 +99,4 @@ def settle(
         return Progress(chain, trace, sweeps + 1), moved
 
     after, moved = jax.lax.while_loop(unsettled, once, (progress, jnp.array(True)))
-    return after, ~moved & (after.sweeps == progress.sweeps + 1)
+    return after, ~moved

@@ -1,0 +1,51 @@
+"""A proof that another pass over the corpus would find nothing, for the held-scale fit.
+
+With the other positions fixed, that fit is a constant less the squared distance from the scaled
+candidate to a target: the input's segment, offset by the rest of the chain's mean frame. Sweeps
+move only the offset. By the triangle inequality, a segment that the last pass left out has come
+nearer by no more than the target has moved.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import jax.numpy as jnp
+
+from wmjax.search.chain import dot, vacancies
+from wmjax.search.objective import HeldScale
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Bool, Float
+
+    from wmjax.search.chain import Chain
+    from wmjax.search.problem import Problem
+
+
+def none_left_out_can_win(
+    problem: Problem, before: Chain, after: Chain, left_out: Float[Array, " positions"]
+) -> Bool[Array, ""]:
+    """Whether no swap that added at most `left_out` to `before` can add anything to `after`.
+
+    False means only that this is not shown, as it never is for another objective, or with log H.
+    """
+    query, objective = problem.query, problem.objective
+    if type(objective) is not HeldScale or problem.grammar is not None:
+        return jnp.array(False)
+    segments = query.segments()
+    mean = segments.mean(1)
+    varying = jnp.sum((segments - mean[:, None]) ** 2, axis=(1, 2))
+    # A candidate moves the chain's mean too, which makes its own mean frame count for less.
+    stretch = query.settings.length / (1 - 1 / query.live.sum())
+
+    def aim(chain: Chain) -> tuple[Array, Array]:
+        """The target's mean frame, and the incumbent's squared distance from the target."""
+        vacancy = vacancies(query, chain)
+        target = mean - objective.scale * vacancy.pull
+        held = objective.change(vacancy.sums, vacancy.share)
+        return target, varying + stretch * dot(target, target) - held
+
+    (old_target, old_distance), (target, distance) = aim(before), aim(after)
+    moved = jnp.sqrt(stretch * dot(target - old_target, target - old_target))
+    nearest = jnp.sqrt(jnp.maximum(old_distance - left_out, 0)) - moved
+    return jnp.all((nearest > jnp.sqrt(jnp.maximum(distance, 0))) | ~query.live)
