@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from wmjax.enhancer import Enhancer, enhance
-from wmjax.enhancer.windows import WINDOW
 from wmjax.errors import InputError
-from wmjax.methods.method import Method
+from wmjax.methods.method import WINDOW, Method
 from wmjax.methods.table import NAMES
 from wmjax.metrics import output_snr
 
@@ -196,13 +195,24 @@ def test_strength_runs_from_the_input_to_the_full_effect(gate, sentence, ordinar
 
 
 @pytest.mark.parametrize("length", [WINDOW, WINDOW + 1, 2 * WINDOW - RATE, 3 * WINDOW + 77])
-@pytest.mark.parametrize("workers", [1, 2])
-def test_windows_join_exactly_however_the_blocks_arrive(length, workers):
-    audio = hiss(length, 1)
+@pytest.mark.parametrize(("workers", "window"), [(1, WINDOW), (2, WINDOW), (1, WINDOW // 2)])
+def test_windows_join_exactly_however_the_blocks_arrive(length, workers, window):
+    audio, halve = hiss(length, 1), dataclasses.replace(HALVE, window=window)
     blocks = np.split(audio, np.sort(np.random.default_rng(0).integers(length, size=9)))
-    enhanced = np.concatenate(list(Enhancer(HALVE).stream(blocks, RATE, workers=workers)))
-    np.testing.assert_allclose(enhanced, audio / 2, atol=3e-4)
-    np.testing.assert_array_equal(enhanced, enhance(audio, RATE, HALVE))
+    enhanced = np.concatenate(list(Enhancer(halve).stream(blocks, RATE, workers=workers)))
+    np.testing.assert_allclose(enhanced, audio / 2, atol=5e-4)
+    np.testing.assert_array_equal(enhanced, enhance(audio, RATE, halve))
+
+
+def test_a_methods_own_window_applies_only_to_a_recording_that_has_to_be_cut():
+    def windows(length):
+        seen = []
+        note = Method("note", "", lambda *inputs: seen.append(inputs[3].length) or inputs[3].audio)
+        enhance(hiss(length), RATE, dataclasses.replace(note, window=WINDOW // 2))
+        return seen
+
+    assert windows(WINDOW) == [WINDOW]
+    assert max(windows(WINDOW + 1)) == WINDOW // 2
 
 
 def test_windows_that_disagree_leave_no_seam():

@@ -103,7 +103,7 @@ class Enhancer:
 
         if strength == 0:
             return iter(blocks)
-        return in_windows(enhance_window, blocks, sample_rate, workers)
+        return in_windows(enhance_window, blocks, sample_rate, self.method.window, workers)
 
     def _run(self, audio: np.ndarray, bandwidth: float) -> np.ndarray:
         method = self.method

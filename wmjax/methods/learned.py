@@ -10,7 +10,7 @@ import jax
 from wmjax.files.params import shipped_params
 from wmjax.methods import fused
 from wmjax.methods.fused import FUSED, Evidence, FusedParams
-from wmjax.methods.method import Method
+from wmjax.methods.method import WINDOW, Method
 from wmjax.network.features import NETWORK_GRID
 from wmjax.network.guide import Guide, advise, make_hints, new_guide
 from wmjax.network.network import Network, denoise, new_network
@@ -70,4 +70,6 @@ LEARNED = Method(
     settings=FUSED.settings,
     params=functools.cache(lambda: shipped_params("learned", untrained())),
     prepare=_prepare,
+    # The network does worse on a sentence that follows another, so it is made to forget sooner.
+    window=WINDOW // 2,
 )

@@ -6,11 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from wmjax.signal.clip import SHORTEST
+
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
     from wmjax.corpus.corpus import Corpus
     from wmjax.signal.clip import Clip
+
+WINDOW = 4 * SHORTEST
+"""The most that a method sees at once, unless it asks for more: about 12 s at 16 kHz."""
 
 
 def _nothing() -> None:
@@ -49,6 +54,8 @@ class Method:
         prepare: `prepare(settings, params, corpus)` does the work that all inputs share. A
             method without it needs no corpus, and its `prepared` is None.
         tuning: What `wmjax tune` needs, for a method that can be tuned.
+        window: A recording over 12.3 s goes through in windows of this many samples at 16 kHz.
+            They overlap by a second, so it must be two seconds or more.
     """
 
     name: str
@@ -58,3 +65,4 @@ class Method:
     params: Callable[[], Any] = _nothing
     prepare: Callable[[Any, Any, Corpus], Any] | None = None
     tuning: Tuning | None = None
+    window: int = WINDOW
