@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import json
 import os
@@ -60,12 +61,36 @@ class Lab(Sources):
         found = wmjax.find_method(method)
         params = self.params(found) if params is None else params
         corpus = (corpus or self.corpus) if found.prepare else None
-        code = (wmjax.Enhancer, found.run, found.prepare, jax.__version__, jax.default_backend())
-        key = digest((code, found.name, found.settings, params, _corpus_digest(corpus)))
+        key = _method_digest(found, params, corpus)
         enhancer = functools.cache(lambda: wmjax.Enhancer(found, corpus, params))
         return lambda noisy: self._cache.array(
             (key, noisy), lambda: enhancer()(noisy.astype(np.float32), wmjax.RATE)
         )
+
+    def observer(
+        self, observe: Callable[..., Any], method: wmjax.Method, params: Any, corpus: wmjax.Corpus
+    ) -> Callable[[np.ndarray], list[Any]]:
+        """Like `system`, but for what goes on inside a method.
+
+        `observe` takes the place of the method's `run`. What it returns for each window of the
+        audio is kept as JSON, which all experiments share.
+        """
+        seen: list[Any] = []
+
+        def listen(settings: Any, params: Any, prepared: Any, clip: wmjax.Clip) -> jax.Array:
+            seen.append(observe(settings, params, prepared, clip))
+            return clip.audio
+
+        listener = dataclasses.replace(method, run=listen)
+        enhancer = functools.cache(lambda: wmjax.Enhancer(listener, corpus, params))
+        key = observe, _method_digest(method, params, corpus)
+
+        def compute(noisy: np.ndarray) -> list[Any]:
+            seen.clear()
+            enhancer()(noisy.astype(np.float32), wmjax.RATE)
+            return seen
+
+        return lambda noisy: self._cache.value((key, noisy), lambda: compute(noisy))
 
     def score(
         self, clean: np.ndarray, estimate: np.ndarray, names: Sequence[str]
@@ -146,6 +171,12 @@ class Lab(Sources):
         data = Path(wmjax.__file__).parent / "data"
         shipped = [np.fromfile(path, np.uint8) for path in sorted(data.rglob("*.*"))]
         return digest((self._code, chosen, corpus, params, shipped, jax.__version__))
+
+
+def _method_digest(method: wmjax.Method, params: Any, corpus: wmjax.Corpus | None) -> str:
+    code = (wmjax.Enhancer, method.run, method.prepare, jax.__version__, jax.default_backend())
+    choices = method.name, method.settings, method.window, params
+    return digest((code, choices, _corpus_digest(corpus)))
 
 
 def _numeric(row: Row) -> Row:

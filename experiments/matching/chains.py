@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,7 +11,7 @@ import numpy as np
 import wmjax
 from experiments.lab import Lab
 from experiments.matching.variants import variant
-from wmjax.methods import published
+from wmjax.methods import published, wide
 from wmjax.search.chain import worth
 from wmjax.search.engine import search
 from wmjax.search.start import segment_start
@@ -44,24 +42,15 @@ def searcher(lab: Lab, word: str) -> tuple[Callable[[np.ndarray], Searched], wmj
     if method.name not in _SEARCHES:
         raise wmjax.InputError(f"{word}: choose from {', '.join(_SEARCHES)}")
     corpus = changed or lab.corpus
-    seen: list[Searched] = []
+    observer = lab.observer(_SEARCHES[method.name], method, params, corpus)
 
-    def listen(settings: Any, params: Any, prepared: Any, clip: wmjax.Clip) -> jax.Array:
-        seen.append(_SEARCHES[method.name](method, params, prepared, clip))
-        return clip.audio
-
-    # Through an `Enhancer`, so that the search is the very one behind the method's audio.
-    listener = dataclasses.replace(method, run=listen)
-    enhancer = functools.cache(lambda: wmjax.Enhancer(listener, corpus, params))
-
-    def compute(noisy: np.ndarray) -> Searched:
-        seen.clear()
-        enhancer()(noisy.astype(np.float32), wmjax.RATE)
-        if [len(one.frames) for one in seen] != [wmjax.GRID.frames(len(noisy))]:
+    def searched(noisy: np.ndarray) -> Searched:
+        windows = [Searched(*window) for window in observer(noisy)]
+        if [len(one.frames) for one in windows] != [wmjax.GRID.frames(len(noisy))]:
             raise wmjax.InputError("a sentence is over 12 s long, or holds digital silence")
-        return seen[0]
+        return windows[0]
 
-    return lambda noisy: Searched(*lab.cached((word, noisy), lambda: compute(noisy))), corpus
+    return searched, corpus
 
 
 def corpus_frames(settings: wmjax.SearchSettings, starts: Any, clip: wmjax.Clip) -> list[int]:
@@ -72,20 +61,19 @@ def corpus_frames(settings: wmjax.SearchSettings, starts: Any, clip: wmjax.Clip)
     return (np.asarray(starts)[nearest] + offset).tolist()
 
 
-def _published(method: wmjax.Method, params: Any, matcher: Any, clip: wmjax.Clip) -> Searched:
+def _published(settings: Any, params: Any, matcher: Any, clip: wmjax.Clip) -> Searched:
     heard = wmjax.analyse(clip, matcher.library.corpus.mel.shape[1])
-    problem = published.pose(method.settings, params, matcher, heard)
+    problem = published.pose(settings, params, matcher, heard)
     start = segment_start(problem, matcher.source)
     result = search(problem, matcher.source, start)
     ends = [_worth(problem._replace(grammar=None), chain) for chain in (start, result.chain)]
-    frames = corpus_frames(method.settings.search, result.chain.segments.index, clip)
+    frames = corpus_frames(settings.search, result.chain.segments.index, clip)
     return _searched(frames, result, np.exp(ends).tolist())
 
 
-def _repaired(method: wmjax.Method, params: Any, prepared: Any, clip: wmjax.Clip) -> Searched:
-    assert method.tuning is not None
-    match = method.tuning.observe(method.settings, params, prepared, clip, -1)
-    return _searched(corpus_frames(method.settings.search, match.chain, clip), match.report, [])
+def _repaired(settings: Any, params: Any, prepared: Any, clip: wmjax.Clip) -> Searched:
+    match = wide.observe(settings, params, prepared, clip)
+    return _searched(corpus_frames(settings.search, match.chain, clip), match.report, [])
 
 
 def _searched(frames: list[int], report: Any, correlation: list[float]) -> Searched:
