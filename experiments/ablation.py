@@ -87,14 +87,10 @@ def run(lab: Lab) -> None:
         LEARNED.name: variants(LEARNED.settings, lab.params(LEARNED).fused, lab.flags.lam),
         FUSED.name: variants(FUSED.settings, lab.params(FUSED), lab.flags.lam),
     }
-    for flag, known in (("methods", choices), ("variants", choices[FUSED.name])):
-        if unknown := set(getattr(lab.flags, flag)) - set(known):
-            raise wmjax.InputError(f"--{flag}: {unknown.pop()!r} is none of {', '.join(known)}")
-
     table: list[dict[str, Any]] = []
-    for method in lab.flags.methods:
+    for method in lab.names("methods", choices):
         scored = {}
-        for name in dict.fromkeys((WHOLE, *lab.flags.variants)):
+        for name in dict.fromkeys((WHOLE, *lab.names("variants", choices[method]))):
             variant = choices[method][name]
             if method == LEARNED.name:
                 system = retrained(lab, variant)

@@ -38,12 +38,10 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(lab: Lab) -> None:
-    if unknown := set(lab.flags.parts) - set(_HOMES):
-        raise flags.Error(f"no part is called {min(unknown)!r}; choose from {', '.join(_HOMES)}")
     if not lab.flags.quick:
         jax.config.update("jax_enable_compilation_cache", False)  # Or first runs would not compile.
     rows = []
-    for part in lab.flags.parts:
+    for part in lab.names("parts", _HOMES):
         if _HOMES[part] == "core" or not lab.flags.core:
             measure = getattr(import_module(f"experiments.speed.{_HOMES[part]}"), part)
             key = measure, lab.flags.limit, jax.devices()[0].device_kind

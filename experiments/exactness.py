@@ -31,7 +31,7 @@ def define(options: flags.FlagValues) -> None:
 
 def run(lab: Lab) -> None:
     mixtures, params = lab.suite(lab.flags.suite), lab.params("wide")._replace(lam=0.0)
-    audited = mixtures[:: max(len(mixtures) // lab.flags.audited, 1)][: lab.flags.audited]
+    audited = lab.limited(mixtures, lab.flags.audited)
     rows = []
     for mixture in mixtures:
         noisy, audit = mixture.signals()[1], mixture in audited

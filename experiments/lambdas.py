@@ -48,18 +48,17 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(lab: Lab) -> None:
-    if unknown := set(lab.flags.forms) - set(_FORMS):
-        raise flags.Error(f"no form is called {min(unknown)!r}; choose from {', '.join(_FORMS)}")
+    forms, lambdas = lab.names("forms", _FORMS), lab.numbers("lambdas")
     wide, mixtures = wmjax.find_method("wide"), lab.suite(lab.flags.suite)
     params = lab.params(wide)
     without = lab.scores(lab.system(wide, params._replace(lam=0.0)), mixtures, _METRICS, "0")
     rows = [{"log H": "none", "lambda": "0", "files": len(without)} | means(without, _METRICS)]
-    for form in lab.flags.forms:
+    for form in forms:
         method = dataclasses.replace(wide, settings=wmjax.Settings(scoring=_FORMS[form]))
-        for lam in lab.flags.lambdas:
-            system = lab.system(method, params._replace(lam=float(lam)))
+        for lam in lambdas:
+            system = lab.system(method, params._replace(lam=lam))
             scores = lab.scores(system, mixtures, _METRICS, f"{form} {lam}")
-            label = {"log H": form, "lambda": lam, "files": len(scores)}
+            label = {"log H": form, "lambda": f"{lam:g}", "files": len(scores)}
             rows.append(label | means(scores, _METRICS) | gains(scores, without, _METRICS))
     lab.table("lambdas", rows)
 

@@ -19,7 +19,6 @@ from experiments import runner
 from experiments.joined import Trial, generated_noise, joined_pairs, trials
 from experiments.lab import Lab
 from experiments.summary import gains, means
-from wmjax.errors import InputError
 from wmjax.files.masks import mask_figure
 from wmjax.presence.masks import MASKS
 from wmjax.presence.stream import spectra, stream_masks
@@ -33,9 +32,7 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(lab: Lab) -> None:
-    methods, seed = lab.flags.methods, lab.flags.seed
-    if unknown := [method for method in methods if method not in MASKS]:
-        raise InputError(f"no mask is called {unknown[0]!r}; choose from {', '.join(MASKS)}")
+    methods, seed = lab.names("methods", MASKS), lab.flags.seed
     pairs, noise = joined_pairs(lab), generated_noise("white", seed)
     table: list[dict[str, Any]] = []
     for snr in lab.snrs:

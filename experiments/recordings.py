@@ -71,8 +71,7 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(lab: Lab) -> None:
-    if unknown := set(lab.flags.conditions) - set(CONDITIONS):
-        raise flags.Error(f"no condition is called {min(unknown)!r}")
+    conditions = dict.fromkeys(["ordinary", *lab.names("conditions", CONDITIONS)])
     enhancer = wmjax.Enhancer(lab.flags.method, lab.corpus, lab.params(lab.flags.method))
     pairs = [mixture.signals() for mixture in lab.suite(lab.flags.suite)]
 
@@ -81,7 +80,7 @@ def run(lab: Lab) -> None:
 
     scores = {
         name: [lab.cached((name, pair), functools.partial(measure, name, *pair)) for pair in pairs]
-        for name in dict.fromkeys(["ordinary", *lab.flags.conditions])
+        for name in conditions
     }
     rows = [_row(name, found, scores["ordinary"]) for name, found in scores.items()]
     if lab.flags.joined:

@@ -6,7 +6,7 @@ The readers are imported on use, so that an experiment on generated arrays needs
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -50,10 +50,20 @@ class Sources:
 
     @property
     def snrs(self) -> list[float]:
+        return self.numbers("snrs")
+
+    def numbers(self, flag: str) -> list[float]:
+        """The values of a list flag, which must be numbers."""
         try:
-            return [float(snr) for snr in self.flags.snrs]
+            return [float(text) for text in getattr(self.flags, flag)]
         except ValueError as error:
-            raise InputError(f"--snrs: {error}") from error
+            raise InputError(f"--{flag}: {error}") from error
+
+    def names(self, flag: str, known: Collection[str]) -> list[str]:
+        """The values of a list flag, which must be among `known`."""
+        if unknown := [name for name in getattr(self.flags, flag) if name not in known]:
+            raise InputError(f"--{flag}: {unknown[0]!r} is none of {', '.join(known)}")
+        return getattr(self.flags, flag)
 
     def suite(self, name: str) -> list[Mixture]:
         """A suite in `--data`, a CSV file, `voicebank:FOLDER`, or `mixed`, cut to `--limit`.
@@ -76,9 +86,9 @@ class Sources:
             mixtures = read_suite(self._locate(path), data)
         return self.limited(mixtures)
 
-    def limited(self, items: Sequence[Item]) -> list[Item]:
-        """At most `--limit` items: one from each of that many equal stretches."""
-        count = min(self.flags.limit or len(items), len(items))
+    def limited(self, items: Sequence[Item], count: int | None = None) -> list[Item]:
+        """At most `count` items, or `--limit`: one from each of that many equal stretches."""
+        count = min(count or self.flags.limit or len(items), len(items))
         bounds = np.arange(count + 1) * len(items) // max(count, 1)
         # A fixed stride could meet the same SNR every time. Multiples of this ratio never repeat.
         places = np.arange(count) * _GOLDEN_RATIO % 1

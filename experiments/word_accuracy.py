@@ -12,6 +12,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 from absl import flags
@@ -73,7 +74,7 @@ def run(lab: Lab) -> None:
 
 def _transcriber(lab: Lab) -> Callable[[np.ndarray], str]:
     @functools.cache
-    def model() -> Callable[..., dict[str, str]]:
+    def model() -> Any:
         from transformers import pipeline
 
         try:

@@ -51,8 +51,18 @@ def scaling(lab: Lab) -> Iterator[dict[str, Any]]:
     """`match` at two sizes of corpus, a tenfold apart, held on the device and streamed."""
     small, audio = lab.flags.segments, generated_audio(SHORTEST)
     corpora = [generated_corpus(frames) for frames in (small, 10 * small)]
+    passes: dict[int, jax.Array] = {}
+
+    def search(corpus: wmjax.Corpus, settings: wmjax.Settings) -> wmjax.Match:
+        found = wmjax.match(audio, corpus, None, settings)
+        passes[len(corpus.mel)] = found.report.rounds
+        return found
+
     for kept, memory in (("resident", 2**40), ("streamed", small * 100)):
         settings = wmjax.Settings(memory=memory)
-        searches = [functools.partial(wmjax.match, audio, c, None, settings) for c in corpora]
-        less, more = (time_call(search, lab.flags.tries) for search in searches)
-        yield row(f"match, {10 * small:,} segments, {kept}", more, f"{small:,}", less.least)
+        searches = [functools.partial(search, corpus, settings) for corpus in corpora]
+        less, more = (time_call(each, lab.flags.tries) for each in searches)
+        # The passes that a search needs depend on the data, and weigh on the ratio.
+        few, many = (int(passes[size]) for size in (small, 10 * small))
+        work = f"match, {10 * small:,} segments, {kept}, {many} passes"
+        yield row(work, more, f"{small:,}, {few} passes", less.least)

@@ -49,8 +49,7 @@ def _bench(lab: Lab, signals: Sequence[np.ndarray]) -> Iterator[_Bench]:
 
 
 def _noisy(lab: Lab, suite: str, count: int | None = None) -> list[np.ndarray]:
-    mixtures = lab.suite(suite)
-    chosen = mixtures[:: max(len(mixtures) // count, 1)][:count] if count else mixtures
+    chosen = lab.limited(lab.suite(suite), count)
     return [mixture.signals()[1].astype(np.float32) for mixture in chosen]
 
 
@@ -141,9 +140,10 @@ def default(lab: Lab) -> Iterator[dict[str, Any]]:
 def one_file(lab: Lab) -> Iterator[dict[str, Any]]:
     """One 3 s file in a new process, with the starter corpus and with `--corpus`."""
     with _bench(lab, [np.resize(_noisy(lab, "dev", 1)[0], 3 * wmjax.RATE)]) as bench:
-        yield row("one 3 s file", time_command(bench.enhance(), bench.cache, lab.flags.tries))
+        tries = lab.flags.tries
+        yield row("one 3 s file", time_command(bench.enhance(), bench.cache, tries))
         if lab.flags.corpus:
-            ours = time_command(bench.enhance(*_corpus_option(lab, bench)), bench.cache, 1)
+            ours = time_command(bench.enhance(*_corpus_option(lab, bench)), bench.cache, tries)
             yield row(f"one 3 s file, {len(lab.corpus.mel):,} frames", ours)
 
 

@@ -12,6 +12,8 @@ from experiments.speed.generated import generated_corpus
 from wmjax.estimate import matching
 from wmjax.estimate.analysis import analyse
 from wmjax.methods import wide
+from wmjax.network.features import NETWORK_GRID
+from wmjax.network.network import denoise, new_network
 from wmjax.presence import mask2d
 from wmjax.search.engine import rivals, search
 from wmjax.search.start import parallel_start
@@ -48,11 +50,19 @@ def programs():
     }
 
 
-@pytest.mark.parametrize("name", ["search", "mask", "render", "gradient"])
-def test_lowers_for_accelerators(programs, name):
-    function, inputs = programs[name]
+def lowered(function, inputs):
     text = jax.export.export(jax.jit(function), platforms=["cuda", "tpu"])(*inputs).mlir_module()
     assert "stablehlo.while" in text
     assert not re.search(r"f64>|custom_call @\w*callback", text)
-    products = re.findall(r"stablehlo.dot_general.*", text)
+    return text
+
+
+@pytest.mark.parametrize("name", ["search", "mask", "render", "gradient"])
+def test_lowers_for_accelerators(programs, name):
+    products = re.findall(r"stablehlo.dot_general.*", lowered(*programs[name]))
     assert all("HIGHEST" in product for product in products)
+
+
+def test_the_network_lowers_for_accelerators():
+    inputs = new_network(), CLIP.audio[None], CLIP.live(NETWORK_GRID)[None]
+    assert "stablehlo.dot_general" in lowered(denoise, inputs)
