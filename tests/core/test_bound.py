@@ -6,7 +6,7 @@ import pytest
 
 from experiments.speed.generated import generated_corpus
 from wmjax.estimate.matcher import MatchSettings, make_matcher
-from wmjax.search.bound import none_left_out_can_win
+from wmjax.search.bound import carry_bound
 from wmjax.search.chain import Candidates, Chain
 from wmjax.search.objective import Correlation, HeldScale
 from wmjax.search.problem import Problem, make_query
@@ -14,7 +14,10 @@ from wmjax.search.settings import SearchSettings
 
 BANDS, SCALE = 5, 0.8
 SETTINGS = SearchSettings()
-proves = jax.jit(none_left_out_can_win)
+
+
+def proves(problem, before, after, left_out):
+    return np.all(jax.jit(carry_bound)(problem, before, after, left_out) < 0)
 
 
 def posed(seed, frames):

@@ -92,6 +92,20 @@ def segment_zncc(x, first):
     return np.corrcoef((x - x.mean(0)).ravel(), (s - s.mean(0)).ravel())[0, 1]
 
 
+def best_swap(mel, chain, gains, scale, lam):
+    """The most that the chain is worth after any one change of segment and gain."""
+    best = -np.inf
+    for position, x in enumerate(segments_of(mel)):
+        tried = np.tile(gains, (31, 1))
+        tried[:, position] = np.linspace(0.5, 2, 31)
+        for first in REFERENCE.starts:
+            if scale is not None or segment_zncc(x, first) >= 0.1:
+                swapped = np.where(np.arange(len(chain)) == position, first, chain)
+                fit = literal_fit(mel, swapped, tried, scale).max()
+                best = max(best, fit + (lam and lam * literal_log_h(swapped)))
+    return best
+
+
 @pytest.mark.parametrize("lam", [0.0, 0.01, 0.1])
 @pytest.mark.parametrize("seed", range(4))
 def test_gives_the_indices_of_the_papers_sweep(seed, lam):
@@ -116,15 +130,30 @@ def test_no_single_swap_improves_a_chain_found_with_a_working_set_of_two(scale, 
     assert result.trace[-1] == pytest.approx(worth, rel=1e-5)
     assert np.diff(result.trace).min() >= -2e-7 * abs(worth)
     assert result.trace[-1] > result.trace[0]
+    assert best_swap(mel, chain, gains, scale, lam) <= worth + 1e-6 * abs(worth)
 
-    for position, x in enumerate(segments_of(mel)):
-        tried = np.tile(gains, (31, 1))
-        tried[:, position] = np.linspace(0.5, 2, 31)
-        for first in REFERENCE.starts:
-            if scale is not None or segment_zncc(x, first) >= 0.1:
-                swapped = np.where(np.arange(len(chain)) == position, first, chain)
-                fit = literal_fit(mel, swapped, tried, scale).max()
-                assert fit + lam * literal_log_h(swapped) <= worth + 1e-6 * abs(worth)
+
+def test_passes_that_skip_proved_positions_leave_no_better_swap():
+    settings, scanned = dataclasses.replace(TWO, chunk=2, working_set=12), []
+
+    class Watched:
+        def shortlist(self, problem, chain):
+            scanned.append(np.asarray(problem.wanted)[:12].reshape(6, 2).any(1))
+            found = matcher(settings).source.shortlist(problem, chain)
+            everywhere = matcher(settings).source.shortlist(problem._replace(wanted=live), chain)
+            np.testing.assert_array_equal(*(f.score[problem.wanted] for f in (found, everywhere)))
+            return found
+
+    for seed in range(1, 7):
+        mel = generated_corpus(36, bands=BANDS, phones=3, seed=seed).mel
+        problem = pose(settings, mel, 0.0, 0.8)._replace(grammar=None)
+        live = problem.query.live
+        result = search(problem, Watched(), segment_start(problem, matcher(settings).source))
+        chain, gains = np.asarray(result.chain.segments.index)[:12], result.chain.gain[:12]
+        worth = literal_fit(mel, chain, gains, 0.8)
+        assert result.converged
+        assert best_swap(mel, chain, gains, 0.8, 0.0) <= worth + 1e-6 * abs(worth)
+    assert any(not chunks[0] and chunks.any() for chunks in scanned), "a pass had to skip a chunk"
 
 
 def test_the_start_is_each_positions_best_correlated_segment():

@@ -1,4 +1,4 @@
-"""A proof that another pass over the corpus would find nothing, for the held-scale fit.
+"""Where another pass over the corpus would find nothing, for the held-scale fit.
 
 With the other positions fixed, that fit is a constant less the squared distance from the scaled
 candidate to a target: the input's segment, offset by the rest of the chain's mean frame. Sweeps
@@ -16,22 +16,22 @@ from wmjax.search.chain import dot, vacancies
 from wmjax.search.objective import HeldScale
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Bool, Float
+    from jaxtyping import Array, Float
 
     from wmjax.search.chain import Chain
     from wmjax.search.problem import Problem
 
 
-def none_left_out_can_win(
+def carry_bound(
     problem: Problem, before: Chain, after: Chain, left_out: Float[Array, " positions"]
-) -> Bool[Array, ""]:
-    """Whether no swap that added at most `left_out` to `before` can add anything to `after`.
+) -> Float[Array, " positions"]:
+    """The most that a swap adds to `after`, if it added at most `left_out` to `before`.
 
-    False means only that this is not shown, as it never is for another objective, or with log H.
+    For another objective, or with log H, no bound is known, and this is infinite.
     """
     query, objective = problem.query, problem.objective
     if type(objective) is not HeldScale or problem.grammar is not None:
-        return jnp.array(False)
+        return jnp.full_like(left_out, jnp.inf)
     segments = query.segments()
     mean = segments.mean(1)
     varying = jnp.sum((segments - mean[:, None]) ** 2, axis=(1, 2))
@@ -43,9 +43,9 @@ def none_left_out_can_win(
         vacancy = vacancies(query, chain)
         target = mean - objective.scale * vacancy.pull
         held = objective.change(vacancy.sums, vacancy.share)
-        return target, varying + stretch * dot(target, target) - held
+        return target, jnp.maximum(varying + stretch * dot(target, target) - held, 0)
 
     (old_target, old_distance), (target, distance) = aim(before), aim(after)
     moved = jnp.sqrt(stretch * dot(target - old_target, target - old_target))
     nearest = jnp.sqrt(jnp.maximum(old_distance - left_out, 0)) - moved
-    return jnp.all((nearest > jnp.sqrt(jnp.maximum(distance, 0))) | ~query.live)
+    return distance - jnp.maximum(nearest, 0) ** 2

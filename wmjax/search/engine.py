@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 
-from wmjax.search.bound import none_left_out_can_win
+from wmjax.search.bound import carry_bound
 from wmjax.search.chain import appraise, best_of, pick, recognition_change, vacancies, worth
 from wmjax.search.sweep import Progress, settle
 
@@ -36,7 +37,8 @@ class Result(NamedTuple):
         converged: Whether the chain is a fixed point of eq. 13 over every admissible
             candidate. If not, `max_rounds` or `max_sweeps` was hit.
         rounds: The passes over the corpus.
-        shortlist: What the last pass found.
+        shortlist: What the last pass to scan each position found there.
+        left_out: The most that a swap outside the shortlist could add to the chain.
     """
 
     chain: Chain
@@ -45,6 +47,7 @@ class Result(NamedTuple):
     converged: Bool[Array, ""]
     rounds: Int[Array, ""]
     shortlist: Shortlist
+    left_out: Float[Array, " positions"]
 
 
 class Rivals(NamedTuple):
@@ -66,7 +69,8 @@ def search(problem: Problem, source: Source, chain: Chain) -> Result:
 
     A round lists the best swaps that the whole corpus offers the chain as it stands, then
     sweeps them. No swap anywhere beats the tolerance if its first sweep moves nothing, or if a
-    bound shows that what the list left out still cannot win.
+    bound shows that what the list left out still cannot win. The next pass skips the positions
+    where it shows that.
     """
     settings = problem.query.settings
 
@@ -74,16 +78,15 @@ def search(problem: Problem, source: Source, chain: Chain) -> Result:
         within = (result.rounds < settings.max_rounds) & (result.sweeps < settings.max_sweeps)
         return within & ~result.converged
 
-    def one_round(progress: Progress, rounds: Array) -> Result:
-        found = source.shortlist(problem, progress.chain)
-        progress, converged = _sweep_shortlist(problem, progress, found)
-        return Result(*progress, converged, rounds + 1, found)
-
     def next_round(result: Result) -> Result:
-        return one_round(Progress(result.chain, result.trace, result.sweeps), result.rounds)
+        wanted = _in_doubt(problem, result.left_out)
+        found = source.shortlist(problem._replace(wanted=wanted), result.chain)
+        progress = Progress(result.chain, result.trace, result.sweeps)
+        return _sweep_shortlist(problem, progress, *_renew(result, wanted, found), result.rounds)
 
     progress = _begin(problem, chain)
-    result = one_round(progress, progress.sweeps)
+    found = source.shortlist(problem._replace(wanted=problem.query.live), chain)
+    result = _sweep_shortlist(problem, progress, found, found.score[:, -1], progress.sweeps)
     if isinstance(result.converged, jax.core.Tracer):
         return jax.lax.while_loop(unfinished, next_round, result)
     # Outside `jit`, a source may read its file between the compiled steps.
@@ -101,13 +104,28 @@ def _begin(problem: Problem, chain: Chain) -> Progress:
 
 
 @jax.jit
+def _in_doubt(problem: Problem, left_out: Float[Array, " positions"]) -> Bool[Array, " positions"]:
+    return problem.query.live & ~(left_out < 0)
+
+
+@jax.jit
+def _renew(
+    last: Result, scanned: Bool[Array, " positions"], found: Shortlist
+) -> tuple[Shortlist, Float[Array, " positions"]]:
+    """The shortlist and its bound: new where the pass scanned, and the last ones elsewhere."""
+    new, old = (found, found.score[:, -1]), (last.shortlist, last.left_out)
+    return jax.tree.map(functools.partial(jax.vmap(jnp.where), scanned), new, old)
+
+
+@jax.jit
 def _sweep_shortlist(
-    problem: Problem, progress: Progress, found: Shortlist
-) -> tuple[Progress, Bool[Array, ""]]:
+    problem: Problem, progress: Progress, found: Shortlist, left_out: Array, rounds: Array
+) -> Result:
     after, settled = settle(problem, progress, found.candidates)
     unmoved = after.sweeps == progress.sweeps + 1
-    proved = none_left_out_can_win(problem, progress.chain, after.chain, found.score[:, -1])
-    return after, settled & (unmoved | proved)
+    left_out = carry_bound(problem, progress.chain, after.chain, left_out)
+    proved = ~_in_doubt(problem, left_out).any()
+    return Result(*after, settled & (unmoved | proved), rounds + 1, found, left_out)
 
 
 @jax.jit

@@ -52,6 +52,7 @@ class Problem(NamedTuple):
         grammar: None leaves log H out, and saves its cost.
         least_correlation: R_min. A candidate's segment ZNCC must reach it; None admits all.
         barred_speaker: No segment of this speaker is admissible.
+        wanted: The positions that a pass must scan; None is all. `search` sets it.
     """
 
     query: Query
@@ -61,6 +62,7 @@ class Problem(NamedTuple):
     lam: ArrayLike = 0.0
     least_correlation: ArrayLike | None = None
     barred_speaker: ArrayLike = -1
+    wanted: Bool[Array, " positions"] | None = None
 
 
 def make_query(

@@ -71,7 +71,10 @@ class _Chunk(NamedTuple):
 
 @jax.jit
 def shortlist(problem: Problem, chain: Chain | None, shard: Shard) -> Shortlist:
-    """Find the blocks that would add most to `chain`, or with no chain, those of best ZNCC."""
+    """Find the blocks that would add most to `chain`, or with no chain, those of best ZNCC.
+
+    The rows of positions that the problem does not want mean nothing.
+    """
     query, settings = problem.query, problem.query.settings
     score, blocks = _best_blocks(problem, _chunks(problem, chain), shard)
     positions = len(query.live)
@@ -99,12 +102,15 @@ def _best_blocks(problem: Problem, chunks: _Chunk, shard: Shard) -> tuple[Array,
     slabs = -(-tiles * size // SLAB)
     per_slab = -(-tiles // slabs)
     (count, width), dtype = chunks.scale.shape, chunks.scale.dtype
-    live = -(-problem.query.live.sum() // width)
+    wanted = problem.query.live if problem.wanted is None else problem.wanted
+    wanted = _in_chunks(wanted, width).any(1)
+    order, live = jnp.argsort(~wanted).astype(jnp.int32), wanted.sum()
 
     def score_tile(number: Array, peaks: Array) -> Array:
         tile = _tile(problem, shard, number * size)
 
-        def score_chunk(at: Array, peaks: Array) -> Array:
+        def score_chunk(turn: Array, peaks: Array) -> Array:
+            at = order[turn]
             scores = _scores(problem, pick(chunks, at), tile)
             best = scores.reshape(1, 1, per_tile, settings.block, width).max(3)
             corner = jnp.array([at, number % per_slab, 0, 0], jnp.int32)
@@ -116,7 +122,8 @@ def _best_blocks(problem: Problem, chunks: _Chunk, shard: Shard) -> tuple[Array,
         peaks = jnp.full((count, per_slab, per_tile, width), -jnp.inf, dtype)
         peaks = jax.lax.fori_loop(first, jnp.minimum(first + per_slab, tiles), score_tile, peaks)
 
-        def rank_chunk(at: Array, best: tuple[Array, Array]) -> tuple[Array, Array]:
+        def rank_chunk(turn: Array, best: tuple[Array, Array]) -> tuple[Array, Array]:
+            at = order[turn]
             score, blocks = pick(best, at)
             score, rank = jax.lax.top_k(jnp.hstack([score, peaks[at].reshape(-1, width).T]), kept)
             earlier = jnp.take_along_axis(blocks, jnp.minimum(rank, kept - 1), axis=1)

@@ -39,9 +39,9 @@ class SearchSettings:
     @property
     def tile_size(self) -> int:
         """A tile fits a CPU core's cache, or fills an accelerator."""
-        return self.tile or (1024 if jax.default_backend() == "cpu" else 65_536)
+        return self.tile or (2048 if jax.default_backend() == "cpu" else 65_536)
 
     @property
     def chunk_size(self) -> int:
-        """Forty positions span 128 frames, a whole number of a CPU's vectors."""
-        return self.chunk or (40 if jax.default_backend() == "cpu" else 128)
+        """Twenty-four positions span 80 frames, a whole number of a CPU's vectors."""
+        return self.chunk or (24 if jax.default_backend() == "cpu" else 128)
