@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from wmjax.enhancer import Enhancer, enhance
+from wmjax.enhancer.windows import in_windows
 from wmjax.errors import InputError
 from wmjax.methods.method import WINDOW, Method
 from wmjax.methods.table import NAMES
@@ -212,7 +213,28 @@ def test_a_methods_own_window_applies_only_to_a_recording_that_has_to_be_cut():
         return seen
 
     assert windows(WINDOW) == [WINDOW]
-    assert max(windows(WINDOW + 1)) == WINDOW // 2
+    assert all(WINDOW // 4 <= length <= WINDOW // 2 for length in windows(WINDOW + 1))
+
+
+@pytest.mark.parametrize("pause", [9.5, 10.2, 11.4])
+def test_a_seam_falls_in_a_pause(pause):
+    gains = iter([1, 0])
+    first = Method("first", "", lambda *inputs: np.asarray(inputs[3].audio) * next(gains))
+    seconds = np.arange(20 * RATE) / RATE
+    audio = hiss(len(seconds)) * np.where(abs(seconds - pause) < 0.15, 0.3, 1)
+    kept = enhance(audio, RATE, first)
+    gain = (kept * audio).reshape(-1, 160).sum(1) / (audio**2).reshape(-1, 160).sum(1)
+    assert np.argmax(gain < 0.5) / 100 == pytest.approx(pause, abs=0.03)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(2 * RATE, WINDOW), st.floats(12, 30), st.sampled_from([4000, 11_025]))
+def test_windows_of_any_size_cover_the_recording(window, seconds, rate):
+    audio, lengths = hiss(round(seconds * rate), 2), []
+    parts = in_windows(lambda part: lengths.append(len(part)) or part, [audio], rate, window)
+    np.testing.assert_array_equal(np.concatenate(list(parts)), audio)
+    size = window * rate // RATE
+    assert len(lengths) == 1 or size // 2 <= min(lengths) <= max(lengths) <= size
 
 
 def test_windows_that_disagree_leave_no_seam():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,6 +15,8 @@ from wmjax.signal.stft import RATE
 Process = Callable[[np.ndarray], np.ndarray]
 
 OVERLAP_SECONDS = 1
+# How much a window may be shortened so that it ends in a pause, where a seam costs least.
+_LEEWAY_SECONDS = 3
 
 
 def in_windows(
@@ -26,7 +29,7 @@ def in_windows(
     overlap = OVERLAP_SECONDS * rate
     rise = np.sin(np.linspace(0, np.pi / 2, overlap, dtype=np.float32))[:, None] ** 2
     tail = None
-    windows = _windows(blocks, WINDOW * rate // RATE, window * rate // RATE, overlap)
+    windows = _windows(blocks, rate, window * rate // RATE)
     for done in map(process, windows) if workers == 1 else _in_threads(process, windows, workers):
         if tail is not None:
             yield tail + rise * (done[:overlap] - tail)
@@ -50,23 +53,33 @@ def _in_threads(
         yield from (future.result() for future in pending)
 
 
-def _windows(
-    blocks: Iterable[np.ndarray], uncut: int, size: int, overlap: int
-) -> Iterator[np.ndarray]:
+def _windows(blocks: Iterable[np.ndarray], rate: int, size: int) -> Iterator[np.ndarray]:
+    """Windows of up to `size` and at least half of it, wherever the blocks happen to end."""
+    overlap, uncut = OVERLAP_SECONDS * rate, WINDOW * rate // RATE
     held: list[np.ndarray] = []
     count = 0
-    for block in blocks:
-        held.append(block)
-        count += len(block)
-        while count > uncut and count >= 2 * size - overlap:
+    for block in itertools.chain(blocks, [None]):
+        if block is not None:
+            held.append(block)
+            count += len(block)
+        while count > uncut and (block is None or count >= 2 * size):
             joined = np.concatenate(held) if len(held) > 1 else held[0]
-            yield joined[:size]
-            held, count = [joined[size - overlap :]], count - (size - overlap)
+            latest = min(size, count + overlap - size // 2)
+            earliest = max(size // 2, 2 * overlap, latest - _LEEWAY_SECONDS * rate)
+            end = _quietest_end(joined, rate, earliest, latest)
+            yield joined[:end]
+            held, count = [joined[end - overlap :]], count - (end - overlap)
             uncut = size
-    # The last two windows share what is left equally, so that neither is too short to judge.
-    if count > uncut:
-        joined, middle = np.concatenate(held), (count + overlap) // 2
-        yield joined[:middle]
-        yield joined[middle - overlap :]
-    elif count:
+    if count:
         yield np.concatenate(held)
+
+
+def _quietest_end(samples: np.ndarray, rate: int, earliest: int, latest: int) -> int:
+    """The end whose cross-fade is centred on the quietest 0.3 s, the latest among equals."""
+    hop, span = rate // 100, 30
+    choices = (latest - earliest) // hop + 1
+    stop = latest - (OVERLAP_SECONDS * rate - span * hop) // 2
+    frames = samples[stop - (choices + span - 1) * hop : stop].reshape(-1, hop, samples.shape[1])
+    swing = frames.max(axis=1).astype(np.float64) - frames.min(axis=1)
+    loudness = np.convolve(np.sum(swing**2, axis=1), np.ones(span), "valid")
+    return latest - hop * int(np.argmin(loudness[::-1]))

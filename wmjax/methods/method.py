@@ -54,8 +54,8 @@ class Method:
         prepare: `prepare(settings, params, corpus)` does the work that all inputs share. A
             method without it needs no corpus, and its `prepared` is None.
         tuning: What `wmjax tune` needs, for a method that can be tuned.
-        window: A recording over 12.3 s goes through in windows of this many samples at 16 kHz.
-            They overlap by a second, so it must be two seconds or more.
+        window: A recording over 12.3 s goes through in windows of at most this many samples at
+            16 kHz. They overlap by a second, so it must be two seconds or more.
     """
 
     name: str
