@@ -12,6 +12,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,10 @@ def _transcriber(lab: Lab) -> Callable[[np.ndarray], str]:
     def transcribe(audio: np.ndarray) -> str:
         return model()({"raw": audio.astype(np.float32), "sampling_rate": RATE})["text"]
 
-    return lambda audio: lab.cached(audio, lambda: transcribe(audio))
+    # A model that is trained again keeps its folder's name, and must not keep its transcripts.
+    files = sorted(Path(lab.flags.recognizer).glob("*"))
+    version = [(path.name, path.stat().st_mtime_ns) for path in files]
+    return lambda audio: lab.cached((version, audio), lambda: transcribe(audio))
 
 
 if __name__ == "__main__":
