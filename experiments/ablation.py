@@ -18,9 +18,9 @@ from absl import flags
 from jax.flatten_util import ravel_pytree
 
 import wmjax
-from experiments import runner
+from experiments.common import runner
+from experiments.common.summary import gains, means
 from experiments.lab import Lab, System
-from experiments.summary import gains, means
 from wmjax.estimate.params import UNTUNED
 from wmjax.methods.fused import FUSED, FusedParams
 from wmjax.methods.learned import LEARNED

@@ -15,7 +15,7 @@ from importlib import import_module
 import jax
 from absl import flags
 
-from experiments import runner
+from experiments.common import runner
 from experiments.lab import Lab
 
 _PARTS = {
@@ -43,7 +43,7 @@ def run(lab: Lab) -> None:
     rows = []
     for part in lab.names("parts", _HOMES):
         if _HOMES[part] == "core" or not lab.flags.core:
-            measure = getattr(import_module(f"experiments.speed.{_HOMES[part]}"), part)
+            measure = getattr(import_module(f"experiments.common.speed.{_HOMES[part]}"), part)
             key = measure, lab.flags.limit, jax.devices()[0].device_kind
             rows += lab.cached(key, lambda measure=measure: list(measure(lab)))  # type: ignore[misc]
     lab.table("benchmark", rows)

@@ -11,10 +11,10 @@ from statistics import fmean
 from absl import flags
 
 import wmjax
-from experiments import runner
+from experiments.common import runner
+from experiments.common.matching import paper
+from experiments.common.matching.tables import beside
 from experiments.lab import Lab
-from experiments.matching import paper
-from experiments.matching.tables import beside
 from wmjax.files.audio import read_mono
 
 

@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from experiments import runner
+from experiments.common import runner
+from experiments.common.matching import design, tables
+from experiments.common.matching.chains import Searched, searcher
+from experiments.common.matching.plots import curves, line_figure
+from experiments.common.matching.variants import define_variants
+from experiments.common.summary import grouped, means
 from experiments.lab import Lab
-from experiments.matching import design, tables
-from experiments.matching.chains import Searched, searcher
-from experiments.matching.plots import curves, line_figure
-from experiments.matching.variants import define_variants
-from experiments.summary import grouped, means
 
 define = define_variants
 

@@ -11,11 +11,11 @@ from __future__ import annotations
 from absl import flags
 
 import wmjax
-from experiments import runner
+from experiments.common import runner
+from experiments.common.matching import design, tables
+from experiments.common.matching.plots import curves, line_figure
+from experiments.common.matching.variants import define_variants, system
 from experiments.lab import UNPROCESSED, Lab
-from experiments.matching import design, tables
-from experiments.matching.plots import curves, line_figure
-from experiments.matching.variants import define_variants, system
 
 
 def define(options: flags.FlagValues) -> None:

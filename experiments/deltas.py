@@ -6,10 +6,10 @@ Example:
 
 from __future__ import annotations
 
-from experiments import runner
+from experiments.common import runner
+from experiments.common.matching import design, paper, tables
+from experiments.common.matching.variants import define_variants
 from experiments.lab import Lab
-from experiments.matching import design, paper, tables
-from experiments.matching.variants import define_variants
 
 define = define_variants
 

@@ -11,11 +11,11 @@ from __future__ import annotations
 
 from absl import flags
 
-from experiments import runner
-from experiments.data.mixtures import Mixture
+from experiments.common import runner
+from experiments.common.matching import design, paper, tables
+from experiments.common.matching.variants import define_variants
 from experiments.lab import Lab
-from experiments.matching import design, paper, tables
-from experiments.matching.variants import define_variants
+from wmjax.datasets.suites import Mixture
 
 
 def define(options: flags.FlagValues) -> None:

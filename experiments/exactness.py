@@ -13,9 +13,9 @@ import numpy as np
 from absl import flags
 
 import wmjax
-from experiments import runner
+from experiments.common import runner
+from experiments.common.speed.paper_sweep import LENGTH, segment_starts, segments_of
 from experiments.lab import Lab
-from experiments.speed.paper_sweep import LENGTH, segment_starts, segments_of
 from wmjax.signal.mel import filterbank
 from wmjax.signal.stft import GRID
 

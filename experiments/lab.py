@@ -17,8 +17,8 @@ import jax
 import numpy as np
 
 import wmjax
-from experiments.cache import Cache, digest
-from experiments.sources import Sources
+from experiments.common.cache import Cache, digest
+from experiments.common.sources import Sources
 from wmjax import metrics
 from wmjax.errors import InputError
 from wmjax.files.figures import save_figure
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from absl import flags
     from matplotlib.figure import Figure
 
-    from experiments.data.mixtures import Mixture
+    from wmjax.datasets.suites import Mixture
 
 System = Callable[[np.ndarray], np.ndarray]
 

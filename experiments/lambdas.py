@@ -13,9 +13,9 @@ import numpy as np
 from absl import flags
 
 import wmjax
-from experiments import runner
+from experiments.common import runner
+from experiments.common.summary import gains, means
 from experiments.lab import Lab
-from experiments.summary import gains, means
 from wmjax.search.recognition import viterbi_scoring
 
 _METRICS = ("pesq_raw", "stoi")

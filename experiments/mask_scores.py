@@ -15,11 +15,11 @@ from typing import Any
 from absl import flags
 from tqdm import tqdm
 
-from experiments import runner
-from experiments.data.mixtures import read_noise
-from experiments.joined import generated_noise, joined_pairs, trials
+from experiments.common import runner
+from experiments.common.joined import generated_noise, joined_pairs, trials
+from experiments.common.summary import gains, grouped, means
 from experiments.lab import Lab, System
-from experiments.summary import gains, grouped, means
+from wmjax.datasets.suites import read_noise
 from wmjax.files.tables import Row
 
 METRICS = ("lsd", "snr")

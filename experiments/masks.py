@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 from absl import flags
 
-from experiments import runner
-from experiments.joined import Trial, generated_noise, joined_pairs, trials
+from experiments.common import runner
+from experiments.common.joined import Trial, generated_noise, joined_pairs, trials
+from experiments.common.summary import gains, means
 from experiments.lab import Lab
-from experiments.summary import gains, means
 from wmjax.files.masks import mask_figure
 from wmjax.presence.masks import MASKS
 from wmjax.presence.stream import spectra, stream_masks

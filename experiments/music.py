@@ -8,12 +8,12 @@ Example:
 
 from __future__ import annotations
 
-from experiments import runner
-from experiments.data.mixtures import read_noise
+from experiments.common import runner
+from experiments.common.matching import design, paper, tables
+from experiments.common.matching.variants import define_variants
 from experiments.lab import Lab
-from experiments.matching import design, paper, tables
-from experiments.matching.variants import define_variants
 from wmjax import RATE
+from wmjax.datasets.suites import read_noise
 from wmjax.files.figures import spectrogram_figure
 
 define = define_variants

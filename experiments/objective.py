@@ -11,9 +11,9 @@ import dataclasses
 from absl import flags
 
 import wmjax
-from experiments import runner
+from experiments.common import runner
+from experiments.common.summary import gains, means
 from experiments.lab import Lab
-from experiments.summary import gains, means
 
 _METRICS = ("pesq_raw", "stoi")
 

@@ -19,11 +19,11 @@ from absl import flags
 from tqdm import tqdm
 
 import wmjax
-from experiments import runner
+from experiments.common import runner
+from experiments.common.matching import design
+from experiments.common.matching.plots import curves, line_figure
+from experiments.common.summary import grouped, means
 from experiments.lab import Lab
-from experiments.matching import design
-from experiments.matching.plots import curves, line_figure
-from experiments.summary import grouped, means
 from wmjax.metrics import paired_interval
 
 if TYPE_CHECKING:

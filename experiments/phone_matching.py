@@ -15,12 +15,12 @@ import numpy as np
 from tqdm import tqdm
 
 import wmjax
-from experiments import runner
+from experiments.common import runner
+from experiments.common.matching import design, tables
+from experiments.common.matching.chains import searcher
+from experiments.common.matching.plots import curves, line_figure
+from experiments.common.matching.variants import define_variants
 from experiments.lab import Lab
-from experiments.matching import design, tables
-from experiments.matching.chains import searcher
-from experiments.matching.plots import curves, line_figure
-from experiments.matching.variants import define_variants
 
 define = define_variants
 

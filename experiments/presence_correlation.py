@@ -14,9 +14,9 @@ import numpy as np
 from absl import flags
 from matplotlib.figure import Figure
 
-from experiments import runner
-from experiments.data.mixtures import mix
+from experiments.common import runner
 from experiments.lab import Lab
+from wmjax.datasets.suites import mix
 from wmjax.files.audio import read_mono
 from wmjax.presence.stream import spectra
 from wmjax.signal.frames import MASK_GRID

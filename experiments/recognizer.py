@@ -18,11 +18,11 @@ import numpy as np
 from tqdm import tqdm
 
 import wmjax
-from experiments import runner
-from experiments.data.speech import Utterance
+from experiments.common import runner
 from experiments.lab import Lab
 from wmjax.corpus.analysis import to_pcm
-from wmjax.corpus.annotations import read_phn
+from wmjax.datasets.annotations import read_phn
+from wmjax.datasets.databases import Utterance
 from wmjax.errors import InputError
 from wmjax.files.audio import read_mono
 from wmjax.recognizer.lexicon import pronunciations, words

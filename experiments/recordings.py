@@ -15,11 +15,11 @@ import soxr
 from absl import flags
 
 import wmjax
-from experiments import runner
-from experiments.data.mixtures import mix, read_noise
+from experiments.common import runner
+from experiments.common.summary import gains, means
 from experiments.lab import Lab
-from experiments.summary import gains, means
 from wmjax import RATE
+from wmjax.datasets.suites import mix, read_noise
 from wmjax.files.audio import read_mono
 
 Enhance = Callable[[np.ndarray, int], np.ndarray]

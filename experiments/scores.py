@@ -10,9 +10,9 @@ from typing import Any
 
 from absl import flags
 
-from experiments import runner
+from experiments.common import runner
+from experiments.common.summary import gains, grouped, means
 from experiments.lab import UNPROCESSED, Lab
-from experiments.summary import gains, grouped, means
 from wmjax.errors import InputError
 
 

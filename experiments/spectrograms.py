@@ -6,10 +6,10 @@ Example:
 
 from __future__ import annotations
 
-from experiments import runner
+from experiments.common import runner
+from experiments.common.matching import design, tables
+from experiments.common.matching.variants import define_variants, system
 from experiments.lab import Lab
-from experiments.matching import design, tables
-from experiments.matching.variants import define_variants, system
 from wmjax.files.figures import spectrogram_figure
 
 define = define_variants

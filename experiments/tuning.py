@@ -16,9 +16,9 @@ from absl import flags
 from jax.flatten_util import ravel_pytree
 
 import wmjax
-from experiments import runner
+from experiments.common import runner
+from experiments.common.summary import gains, means
 from experiments.lab import Lab
-from experiments.summary import gains, means
 from wmjax.estimate.params import BOUNDS, UNTUNED
 from wmjax.training.course import Stage, fit
 from wmjax.training.tuner import tuning_stage

@@ -19,12 +19,12 @@ import numpy as np
 from absl import flags
 from tqdm import tqdm
 
-from experiments import runner
-from experiments.data.mixtures import Mixture
+from experiments.common import runner
+from experiments.common.matching import design, paper, tables
+from experiments.common.matching.variants import define_variants, system
 from experiments.lab import UNPROCESSED, Lab
-from experiments.matching import design, paper, tables
-from experiments.matching.variants import define_variants, system
 from wmjax import RATE, InputError
+from wmjax.datasets.suites import Mixture
 
 
 def define(options: flags.FlagValues) -> None:

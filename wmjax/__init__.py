@@ -15,19 +15,18 @@ if TYPE_CHECKING:
     from wmjax.corpus.corpus import Corpus as Corpus
     from wmjax.corpus.label import align as align
     from wmjax.corpus.label import corpus_from_sentences as corpus_from_sentences
-    from wmjax.corpus.sentences import Sentence as Sentence
     from wmjax.corpus.store import load_corpus as load_corpus
     from wmjax.corpus.store import save_corpus as save_corpus
+    from wmjax.datasets.sentences import Sentence as Sentence
     from wmjax.enhancer import Enhancer as Enhancer
     from wmjax.enhancer import enhance as enhance
     from wmjax.errors import InputError as InputError
-    from wmjax.estimate.analysis import analyse as analyse
     from wmjax.estimate.matching import Settings as Settings
     from wmjax.estimate.params import Params as Params
-    from wmjax.files.params import load_params as load_params
-    from wmjax.files.params import save_params as save_params
     from wmjax.methods.method import Method as Method
     from wmjax.methods.method import Tuning as Tuning
+    from wmjax.methods.params import load_params as load_params
+    from wmjax.methods.params import save_params as save_params
     from wmjax.methods.table import find_method as find_method
     from wmjax.methods.wide import Match as Match
     from wmjax.methods.wide import match as match
@@ -36,6 +35,7 @@ if TYPE_CHECKING:
     from wmjax.search.mesh import make_mesh as make_mesh
     from wmjax.search.recognition import Scoring as Scoring
     from wmjax.search.settings import SearchSettings as SearchSettings
+    from wmjax.signal.analysis import analyse as analyse
     from wmjax.signal.clip import Clip as Clip
     from wmjax.signal.clip import pad as pad
     from wmjax.signal.correlation import zncc as zncc
@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from wmjax.signal.stft import RATE as RATE
     from wmjax.signal.stft import istft as istft
     from wmjax.signal.stft import stft as stft
-    from wmjax.training.noise import generate_noise as generate_noise
+    from wmjax.simulate.noise import generate_noise as generate_noise
 
 __version__ = "0.1.0"
 

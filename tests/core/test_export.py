@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 
 import wmjax
-from experiments.speed.generated import generated_corpus
+from experiments.common.speed.generated import generated_corpus
 from wmjax.estimate import matching
-from wmjax.estimate.analysis import analyse
 from wmjax.methods import wide
 from wmjax.network.features import NETWORK_GRID
 from wmjax.network.network import denoise, new_network
 from wmjax.presence import mask2d
 from wmjax.search.engine import rivals, search
 from wmjax.search.start import parallel_start
+from wmjax.signal.analysis import analyse
 from wmjax.signal.clip import Clip
 
 SETTINGS, PARAMS = wmjax.Settings(), wmjax.Params()

@@ -22,7 +22,7 @@ from wmjax.files.figures import save_figure, spectrogram_figure
 from wmjax.files.tables import markdown
 from wmjax.metrics import score
 from wmjax.signal.stft import RATE
-from wmjax.training.noise import generate_noise
+from wmjax.simulate.noise import generate_noise
 
 ARGUMENTS = ("[DIR]",)
 _SPEECH = Path(__file__).parent.parent / "data" / "speech" / "austen-0890.flac"

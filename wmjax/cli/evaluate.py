@@ -19,9 +19,9 @@ from tqdm import tqdm
 
 from wmjax.cli.main import complain
 from wmjax.cli.outputs import check_output, define_overwrite
+from wmjax.datasets.pairs import Pair, find_pairs
 from wmjax.errors import InputError
 from wmjax.files.audio import read_channels, reading
-from wmjax.files.pairs import Pair, find_pairs
 from wmjax.files.report import write_report
 from wmjax.files.samples import downmix
 from wmjax.files.tables import Row, markdown, write_csv

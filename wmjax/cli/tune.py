@@ -53,7 +53,7 @@ def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
 
     from wmjax.corpus.store import load_corpus
     from wmjax.files.figures import save_figure
-    from wmjax.files.params import load_params, named_leaves, save_params
+    from wmjax.methods.params import load_params, named_leaves, save_params
     from wmjax.methods.table import find_method
     from wmjax.training.plan import plan, with_values
 
@@ -112,7 +112,7 @@ def _assignments(words: Sequence[str]) -> dict[str, float]:
 def _read_supply(folder: Path, noise: str | None, seed: int) -> Supply:
     from tqdm import tqdm
 
-    from wmjax.corpus.build import read_sentences
+    from wmjax.datasets.folders import read_sentences
     from wmjax.training.supply import Supply
 
     def refuse(error: InputError) -> None:
@@ -133,7 +133,7 @@ def _read_supply(folder: Path, noise: str | None, seed: int) -> Supply:
 def _resume(
     checkpoint: Path, stages: Sequence[Stage], params: Any, identity: dict[str, Any], discard: bool
 ) -> Progress:
-    from wmjax.files.checkpoint import load_checkpoint
+    from wmjax.training.checkpoint import load_checkpoint
     from wmjax.training.course import Progress
 
     if checkpoint.exists():
@@ -153,7 +153,7 @@ def _follow(
 ) -> Progress:
     from tqdm import tqdm
 
-    from wmjax.files.checkpoint import save_checkpoint
+    from wmjax.training.checkpoint import save_checkpoint
     from wmjax.training.course import follow
 
     progress, total = start, sum(stage.rounds + 1 for stage in stages)

@@ -2,28 +2,16 @@
 
 from __future__ import annotations
 
-import re
 import warnings
-from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
 
-from wmjax.corpus.annotations import Annotations
 from wmjax.corpus.corpus import Corpus
 from wmjax.corpus.label import corpus_from_sentences
-from wmjax.corpus.sentences import Note, Sentence
+from wmjax.datasets.folders import Fault, read_sentences, warn
+from wmjax.datasets.sentences import Note
 from wmjax.errors import InputError
-from wmjax.files.audio import Header, find_audio, read_mono, reading
 from wmjax.recognizer.train import Track, untracked
-
-MOST_HOURS = 24
-
-Fault = Callable[[InputError], None]
-"""Told of each file that cannot be read. It may raise the error to stop the build."""
-
-
-def _warn(error: InputError) -> None:
-    warnings.warn(str(error), stacklevel=2)
 
 
 def build_corpus(
@@ -32,7 +20,7 @@ def build_corpus(
     like: Corpus | None = None,
     track: Track = untracked,
     note: Note = warnings.warn,
-    fault: Fault = _warn,
+    fault: Fault = warn,
 ) -> Corpus:
     """Build a corpus from every recording in a tree. See `corpus_from_sentences`."""
     sentences = read_sentences(folder, track=track, fault=fault)
@@ -41,50 +29,3 @@ def build_corpus(
     except InputError as error:
         named = str(error).startswith(str(Path(folder)))
         raise error if named else InputError(f"{folder}: {error}") from None
-
-
-def read_sentences(
-    folder: str | PathLike[str],
-    *,
-    track: Track = untracked,
-    fault: Fault = _warn,
-    labels: bool = True,
-) -> Iterator[Sentence]:
-    """Read a tree's recordings one at a time, each with its speaker and, if asked, its labels."""
-    folder = Path(folder)
-    recordings = find_audio(folder)
-    if not recordings:
-        raise InputError(f"{folder}: holds no recordings")
-    headers = _headers(folder, recordings, fault)
-    annotations = Annotations(folder, recordings, fault) if labels else None
-    for path in track(list(headers), "Reading"):
-        try:
-            audio = read_mono(path)
-        except InputError as error:
-            fault(error)
-            continue
-        phones = annotations.phones(path, headers[path].rate) if annotations else []
-        text = annotations.text(path) if annotations and not phones else ""
-        name = path.relative_to(folder)
-        yield Sentence(audio, text, phones, name.as_posix(), speaker_of(name))
-
-
-def speaker_of(name: Path) -> str:
-    """A recording's top folder, or else its name up to the first `-` or `_`."""
-    return name.parts[0] if len(name.parts) > 1 else re.split("[-_]", name.stem)[0]
-
-
-def _headers(folder: Path, recordings: list[Path], fault: Fault) -> dict[Path, Header]:
-    """Read the headers first, so that too much speech is refused before any is decoded."""
-    headers, seconds = {}, 0.0
-    for path in recordings:
-        try:
-            with reading(path) as (header, _):
-                headers[path] = header
-        except InputError as error:
-            fault(error)
-            continue
-        seconds += header.length / header.rate
-        if seconds > MOST_HOURS * 3600:
-            raise InputError(f"{folder}: holds more than the limit of {MOST_HOURS} hours")
-    return headers

@@ -12,7 +12,7 @@ import numpy as np
 from wmjax.corpus.analysis import analyse, to_pcm
 from wmjax.corpus.corpus import Corpus, Entry
 from wmjax.corpus.pieces import LONGEST, SHORTEST, usable_pieces
-from wmjax.corpus.sentences import Note, Sentence, checked, covering
+from wmjax.datasets.sentences import Note, Sentence, checked, covering
 from wmjax.errors import InputError
 from wmjax.recognizer.decode import Alignment, decode
 from wmjax.recognizer.features import features

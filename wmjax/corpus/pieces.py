@@ -9,8 +9,8 @@ import jax
 import numpy as np
 
 from wmjax.corpus.analysis import analyse, to_pcm
-from wmjax.corpus.sentences import Note, Sentence, checked, covering
 from wmjax.corpus.store import starter_recognizer
+from wmjax.datasets.sentences import Note, Sentence, checked, covering
 from wmjax.recognizer.features import features
 from wmjax.recognizer.follow import follow
 from wmjax.recognizer.lexicon import is_english, words

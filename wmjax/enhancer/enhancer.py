@@ -118,7 +118,7 @@ def _find_method(method: str | Method | None, params: Any) -> Method:
     if method is not None or params is None:
         return find_method(method)
     if isinstance(params, str | os.PathLike):
-        from wmjax.files.params import own_method
+        from wmjax.methods.params import own_method
 
         return own_method(params)
     owners = (each for each in map(find_method, NAMES) if type(each.params()) is type(params))
@@ -127,7 +127,7 @@ def _find_method(method: str | Method | None, params: Any) -> Method:
 
 def _find_params(params: Any, method: Method) -> Any:
     if isinstance(params, str | os.PathLike):
-        from wmjax.files.params import load_params
+        from wmjax.methods.params import load_params
 
         return load_params(params, method)
     shipped = method.params()

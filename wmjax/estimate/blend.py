@@ -18,9 +18,9 @@ from wmjax.signal.stft import overlap_add
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Float
 
-    from wmjax.estimate.analysis import Analysis
     from wmjax.estimate.matching import Kept, Settings
     from wmjax.estimate.params import Params
+    from wmjax.signal.analysis import Analysis
 
 
 class Ballot(NamedTuple):

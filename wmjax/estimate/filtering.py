@@ -24,7 +24,7 @@ from wmjax.signal.stft import neighbour_mean
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Float
 
-    from wmjax.estimate.analysis import Analysis
+    from wmjax.signal.analysis import Analysis
 
 _LEAST_SNR = 10**-2.5
 _QUIET = 1e-9

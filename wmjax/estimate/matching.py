@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
 
     from wmjax.corpus.corpus import Corpus
-    from wmjax.estimate.analysis import Analysis
     from wmjax.estimate.params import Params
     from wmjax.search.engine import Result, Rivals
     from wmjax.search.start import Sample
+    from wmjax.signal.analysis import Analysis
 
 _SAMPLE = 2048
 

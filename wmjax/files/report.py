@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from wmjax.datasets.pairs import Pair
 from wmjax.files.audio import read_mono
 from wmjax.files.figures import COLOURS, RANGE_DB, SHOWN_SECONDS, spectrogram_levels
-from wmjax.files.pairs import Pair
 from wmjax.files.tables import Row, cell, columns, write_text
 from wmjax.signal.stft import RATE
 

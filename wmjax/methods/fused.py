@@ -12,12 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from wmjax.estimate import matching
-from wmjax.estimate.analysis import analyse
 from wmjax.estimate.blend import speech_estimate
 from wmjax.estimate.filtering import FilterParams, guided_gain
 from wmjax.estimate.params import BOUNDS, Params
 from wmjax.methods.method import Method, Tuning
 from wmjax.presence import mask2d
+from wmjax.signal.analysis import analyse
 from wmjax.signal.mel import mel_power
 from wmjax.signal.stft import GRID, istft
 
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Float
 
     from wmjax.corpus.corpus import Corpus
-    from wmjax.estimate.analysis import Analysis
     from wmjax.estimate.matching import Kept, Prepared, Report, Settings
+    from wmjax.signal.analysis import Analysis
     from wmjax.signal.clip import Clip
 
 

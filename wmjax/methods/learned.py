@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 
-from wmjax.files.params import shipped_params
 from wmjax.methods import fused
 from wmjax.methods.fused import FUSED, Evidence, FusedParams
 from wmjax.methods.method import WINDOW, Method
+from wmjax.methods.params import shipped_params
 from wmjax.network.features import NETWORK_GRID
 from wmjax.network.guide import Guide, advise, make_hints, new_guide
 from wmjax.network.network import Network, denoise, new_network

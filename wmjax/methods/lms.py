@@ -18,12 +18,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from wmjax.errors import InputError
-from wmjax.estimate.analysis import analyse
-from wmjax.estimate.codebook import Codebook, fit_codebook, log_mel, noisy_likelihoods
-from wmjax.estimate.longest import Longest, longest_matches
 from wmjax.estimate.noise import noise_between
+from wmjax.lms.codebook import Codebook, fit_codebook, log_mel, noisy_likelihoods
+from wmjax.lms.longest import Longest, longest_matches
 from wmjax.methods.method import Method
 from wmjax.signal import safe
+from wmjax.signal.analysis import analyse
 from wmjax.signal.mel import interpolation
 from wmjax.signal.stft import istft, overlap_add
 
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Float, Int
 
     from wmjax.corpus.corpus import Corpus
-    from wmjax.estimate.analysis import Analysis
+    from wmjax.signal.analysis import Analysis
     from wmjax.signal.clip import Clip
 
 _TILE = 256

@@ -15,7 +15,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from wmjax.estimate.analysis import analyse
 from wmjax.estimate.blend import overlap_average
 from wmjax.estimate.matcher import MatchSettings, features, make_matcher
 from wmjax.estimate.noise import recursive_noise
@@ -25,15 +24,16 @@ from wmjax.search.objective import Correlation
 from wmjax.search.problem import Problem, make_query
 from wmjax.search.start import segment_start
 from wmjax.signal import safe
+from wmjax.signal.analysis import analyse
 from wmjax.signal.stft import istft
 
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Float
 
     from wmjax.corpus.corpus import Corpus
-    from wmjax.estimate.analysis import Analysis
     from wmjax.estimate.matcher import Matcher
     from wmjax.search.chain import Chain
+    from wmjax.signal.analysis import Analysis
     from wmjax.signal.clip import Clip
 
 

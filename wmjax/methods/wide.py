@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import jax
 import numpy as np
 
-from wmjax.corpus.sentences import checked
-from wmjax.estimate.analysis import analyse
+from wmjax.datasets.sentences import checked
 from wmjax.estimate.blend import speech_estimate
 from wmjax.estimate.filtering import guided_gain
 from wmjax.estimate.matching import Settings, find, prepare
 from wmjax.estimate.params import BOUNDS, Params
 from wmjax.methods.method import Method, Tuning
+from wmjax.signal.analysis import analyse
 from wmjax.signal.clip import pad
 from wmjax.signal.stft import GRID, istft
 

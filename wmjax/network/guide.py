@@ -23,7 +23,7 @@ from wmjax.signal.stft import GRID
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
-    from wmjax.estimate.analysis import Analysis
+    from wmjax.signal.analysis import Analysis
 
 _SOURCES = ("match", "match", "mask", "mask")
 _HIDDEN = 32

@@ -1,1 +1,1 @@
-"""Generated noise, losses, and fitting parameters by gradient."""
+"""Losses, and fitting parameters by gradient."""

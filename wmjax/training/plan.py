@@ -9,8 +9,8 @@ import jax
 import numpy as np
 
 from wmjax.errors import InputError
-from wmjax.files.params import named_leaves
 from wmjax.methods import learned
+from wmjax.methods.params import named_leaves
 from wmjax.training.teach import GUIDE_ROUNDS, guide_stage, network_stage
 from wmjax.training.tuner import chosen_leaves, tuning_stage
 

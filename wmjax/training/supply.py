@@ -14,8 +14,8 @@ import numpy as np
 from wmjax.errors import InputError
 from wmjax.signal.clip import SHORTEST
 from wmjax.signal.stft import RATE
-from wmjax.training.mixing import LAYERS, Mixture, mix
-from wmjax.training.noise import CROWD, generate_noise
+from wmjax.simulate.mixing import LAYERS, Mixture, mix
+from wmjax.simulate.noise import CROWD, generate_noise
 
 if TYPE_CHECKING:
     from jaxtyping import Float

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from wmjax.corpus.corpus import Corpus
     from wmjax.estimate.matching import Settings
     from wmjax.methods.learned import LearnedParams
+    from wmjax.simulate.mixing import Mixture
     from wmjax.training.course import Stage
-    from wmjax.training.mixing import Mixture
     from wmjax.training.supply import Example, Supply
 
 NETWORK_ROUNDS, GUIDE_ROUNDS, BATCH, RATE = 700, 16, 4, 0.006

@@ -11,7 +11,7 @@ import numpy as np
 import optax
 
 from wmjax.errors import InputError
-from wmjax.files.params import named_leaves
+from wmjax.methods.params import named_leaves
 from wmjax.signal.clip import pad
 from wmjax.training.course import Stage
 from wmjax.training.losses import speech_loss

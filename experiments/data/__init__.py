@@ -1,1 +1,0 @@
-"""Speech databases, noises, and the mixtures made of them."""

@@ -1,0 +1,141 @@
+"""`match` and `render`: the hard chain, the gradients, and the transformations."""
+
+import dataclasses
+import functools
+
+import jax
+import jax.flatten_util
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import wmjax
+from experiments.common.speed.generated import generated_audio, generated_corpus
+from experiments.common.speed.paper_sweep import segments_of
+from wmjax.estimate import matching
+from wmjax.estimate.blend import rescore, speech_estimate
+from wmjax.estimate.filtering import guided_gain
+from wmjax.methods import wide
+from wmjax.signal.analysis import analyse
+from wmjax.signal.clip import Clip
+from wmjax.signal.mel import with_deltas
+
+SAMPLES = 8000
+CORPUS = generated_corpus(1000, phones=4, sentence=60)
+SETTINGS = wmjax.Settings(wmjax.SearchSettings(working_set=6))
+# A narrow range of gain, so that both of its ends bind.
+PARAMS = jax.tree.map(np.float32, wmjax.Params(lam=0.002, gain_low=0.5, gain_high=0.9))
+
+
+@functools.cache
+def found(seed=0, level=1.0, settings=SETTINGS):
+    """A match of half a second, unpadded, which keeps these tests quick."""
+    clip = Clip(level * generated_audio(SAMPLES, seed), np.int32(SAMPLES), np.float32(8000))
+    return wide.observe(settings, PARAMS, matching.prepare(settings, PARAMS, CORPUS), clip)
+
+
+def loss(params, match):
+    return jnp.mean((wmjax.render(params, match) - 0.5 * match.clip.audio) ** 2)
+
+
+slope = jax.jit(jax.grad(loss))
+
+
+def literal_objective(match, chain, gains):
+    """-|Y - beta S|^2 / |Y|^2 in float64, from the documented features."""
+    knots = np.linspace(0, 39, len(PARAMS.band_weights))
+    weights = 10 ** (np.interp(np.arange(40), knots, PARAMS.band_weights) / 10)
+
+    def featurize(mel):
+        compressed = (np.asarray(mel, float) * weights) ** PARAMS.compression
+        return np.asarray(with_deltas(compressed), float) if match.settings.deltas else compressed
+
+    corpus = np.concatenate([featurize(m) for m in np.split(CORPUS.mel, CORPUS.frame_bounds[1:-1])])
+    y = segments_of(featurize(analyse(match.clip, 40).mel))
+    s = corpus[chain[:, None] + np.arange(11)] * gains[:, None, None]
+    y, s = y - y.mean((0, 1)), s - s.mean((0, 1))
+    return -np.sum((y - PARAMS.scale * s) ** 2) / np.sum(y**2)
+
+
+@pytest.mark.parametrize("deltas", [False, True])
+def test_render_scores_each_kept_candidate_by_the_searchs_objective(deltas):
+    match = found(settings=dataclasses.replace(SETTINGS, deltas=deltas))
+    assert match.converged
+    ballot = jax.jit(rescore)(match.settings, PARAMS, analyse(match.clip, 40), match.kept)
+    index, heard, _ = jax.device_get(match.kept.rivals)
+    chain, gains = np.asarray(match.chain), np.asarray(match.gains, float)
+    now = literal_objective(match, chain, gains)
+    assert ballot.merit.max() / len(chain) <= 1e-6 * abs(match.trace[-1])
+    for position, rival in [(0, 1), (5, 2), (9, 5), (16, 3)]:
+        here = np.arange(len(chain)) == position
+        swapped = np.where(here, index[position, rival], chain)
+        rise = literal_objective(
+            match, swapped, np.where(here, ballot.gain[position, rival], gains)
+        )
+        wanted = (rise - now + PARAMS.lam * heard[position, rival]) * len(chain)
+        assert ballot.merit[position, rival] == pytest.approx(wanted, abs=2e-5)
+
+
+def test_at_temperature_zero_render_gives_the_hard_chain():
+    match, cold = found(), PARAMS._replace(temperature=np.float32(0))
+    heard, power = analyse(match.clip, 40), 2 * PARAMS.compression
+    total, count = np.zeros((len(heard.mel) + 11, 40)), np.zeros((len(heard.mel) + 11, 1))
+    taper = np.exp(-PARAMS.taper * np.linspace(-1, 1, 11)[:, None] ** 2)
+    for k, (first, gain) in enumerate(zip(match.chain.tolist(), match.gains.tolist(), strict=True)):
+        total[3 * k : 3 * k + 11] += taper * gain**2 * CORPUS.mel[first : first + 11] ** power
+        count[3 * k : 3 * k + 11] += taper
+    wanted = ((total[5:-6] / count[5:-6]) ** (1 / power)).astype(np.float32)
+    speech = jax.jit(speech_estimate)(SETTINGS, cold, heard, match.kept)
+    np.testing.assert_allclose(speech, wanted, rtol=1e-4)
+    gain = jax.jit(guided_gain)(cold.filter, heard, wanted)
+    audio = jax.jit(wmjax.istft, static_argnums=1)(gain * heard.spectrum, SAMPLES)
+    np.testing.assert_allclose(wmjax.render(cold, match), audio, atol=1e-3)
+    assert np.abs(wmjax.render(PARAMS, match) - audio).max() > 1e-2
+
+
+def test_every_gradient_agrees_with_central_differences():
+    match = found()
+    flat, unravel = jax.flatten_util.ravel_pytree(PARAMS)
+    slopes = np.asarray(jax.flatten_util.ravel_pytree(slope(PARAMS, match))[0])
+    assert slope(PARAMS, match).lam != 0
+    with jax.enable_x64():
+        wide_match, point = jax.tree.map(_in_float64, (match, flat))
+        leaves, structure = jax.tree.flatten(unravel(flat))
+        ends = np.cumsum([leaf.size for leaf in leaves])[:-1]
+
+        def at(point):
+            parts = zip(np.split(point, ends), leaves, strict=True)
+            params = structure.unflatten(part.reshape(leaf.shape) for part, leaf in parts)
+            return float(loss(params, wide_match))
+
+        steps = 1e-7 * np.eye(len(point))
+        differences = [(at(point + step) - at(point - step)) / 2e-7 for step in steps]
+    assert np.all(slopes != 0)
+    np.testing.assert_allclose(slopes, differences, rtol=0.02, atol=1e-7)
+
+
+def _in_float64(leaf):
+    leaf = np.asarray(leaf)
+    return leaf.astype(float) if leaf.dtype == np.float32 else leaf
+
+
+@pytest.mark.parametrize("level", [0.0, 1e-6, 1e4])
+def test_gradients_are_finite_on_silence_and_at_any_level(level):
+    match = found(level=level)
+    for params in (PARAMS, PARAMS._replace(temperature=np.float32(0))):
+        assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(slope(params, match)))
+    wanted = level * wmjax.render(PARAMS, found())
+    np.testing.assert_allclose(wmjax.render(PARAMS, match), wanted, atol=2e-3 * level)
+
+
+def test_render_works_under_vmap():
+    matches = [found(0), found(1)]
+    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *matches)
+    batched = jax.jit(jax.vmap(wmjax.render, (None, 0)))(PARAMS, stacked)
+    np.testing.assert_allclose(batched, [wmjax.render(PARAMS, m) for m in matches], atol=1e-4)
+
+
+@pytest.mark.parametrize("audio", [np.zeros((100, 2)), [0.0, np.nan]])
+def test_match_refuses_stereo_and_nan(audio):
+    with pytest.raises(wmjax.InputError, match=r"\(100, 2\)|NaN"):
+        wmjax.match(audio, CORPUS)

@@ -1,0 +1,97 @@
+"""Four virtual devices, and two real processes, find the chain that one device finds."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[3]
+
+
+def find_chains(process=None, port=None):
+    import jax
+    import numpy as np
+
+    if process is not None:
+        address = f"127.0.0.1:{port}"
+        jax.distributed.initialize(address, 2, int(process), coordinator_bind_address=address)
+
+    from experiments.common.speed.generated import generated_corpus
+    from wmjax.estimate.matcher import MatchSettings, make_matcher
+    from wmjax.search.engine import search
+    from wmjax.search.mesh import make_mesh
+    from wmjax.search.objective import HeldScale
+    from wmjax.search.problem import Problem, make_query
+    from wmjax.search.settings import SearchSettings
+    from wmjax.search.start import parallel_start
+
+    corpus = generated_corpus(1000, bands=5, phones=3, sentence=90)
+    settings = SearchSettings(tile=64, chunk=6, working_set=3)
+    library, alone = make_matcher(MatchSettings(settings), corpus, 0.4)
+
+    def pose(seed):
+        features = generated_corpus(48, bands=5, phones=3, seed=seed).mel ** 0.4
+        query = jax.jit(make_query)(settings, features, 40 + seed)
+        objective = HeldScale(0.7, 1.3, 0.8 / query.norm)
+        problem = Problem(query, np.ones(5, "f"), objective, library.scoring.grammar, 0.003)
+        return jax.device_get((problem, parallel_start(problem, library.sample(32))))
+
+    def chain(result):
+        assert result.converged.all()
+        return np.asarray(result.chain.segments.index)[..., :14].tolist()
+
+    posed = [pose(seed) for seed in (1, 2)]
+    split = library.source(make_mesh())
+    found = {
+        "devices": jax.device_count(),
+        "alone": [chain(search(problem, alone, start)) for problem, start in posed],
+        "split": [chain(search(problem, split, start)) for problem, start in posed],
+    }
+    if process is None:
+        batch = jax.tree.map(lambda *leaves: np.stack(leaves), *posed)
+        found["batched"] = chain(library.source(make_mesh(sentences=2)).search_batch(*batch))
+    print(json.dumps(found))
+
+
+def start(devices, *arguments):
+    environment = os.environ | {
+        "JAX_PLATFORMS": "cpu",
+        "JAX_NUM_CPU_DEVICES": str(devices),
+        "PYTHONPATH": str(ROOT),
+    }
+    command = [sys.executable, __file__, *map(str, arguments)]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def finish(processes):
+    try:
+        outputs = [process.communicate(timeout=600)[0] for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    assert [process.returncode for process in processes] == [0] * len(processes)
+    return [json.loads(output.splitlines()[-1]) for output in outputs]
+
+
+def test_four_devices_split_the_corpus_and_the_sentences():
+    (found,) = finish([start(4)])
+    assert found["devices"] == 4
+    assert max(found["alone"][0]) - min(found["alone"][0]) > 500
+    assert found["split"] == found["batched"] == found["alone"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="JAX has no CPU collectives on Windows")
+def test_two_processes_split_the_corpus():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    first, second = finish([start(1, process, port) for process in range(2)])
+    assert first["devices"] == 2
+    assert first["split"] == second["split"] == first["alone"]
+
+
+if __name__ == "__main__":
+    find_chains(*sys.argv[1:])

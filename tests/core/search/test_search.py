@@ -1,0 +1,271 @@
+"""The search against the paper's sweep in NumPy, and against brute force."""
+
+import dataclasses
+import functools
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from experiments.common.speed.generated import generated_corpus
+from experiments.common.speed.paper_sweep import PaperSweep, golden_section, segments_of
+from wmjax.estimate.matcher import MatchSettings, make_matcher
+from wmjax.search.engine import search
+from wmjax.search.objective import Correlation, HeldScale, Sums, Terms
+from wmjax.search.problem import Problem, make_query
+from wmjax.search.recognition import viterbi_scoring
+from wmjax.search.settings import SearchSettings
+from wmjax.search.start import segment_start
+
+BANDS, PADDED = 5, 48
+CORPUS = generated_corpus(250, bands=BANDS, phones=3, sentence=45)
+REFERENCE = PaperSweep(CORPUS, steps=30)
+EVERYTHING = SearchSettings(tile=64, chunk=6, working_set=32)
+TWO = SearchSettings(tile=64, chunk=6, block=1, working_set=2)
+
+
+@functools.cache
+def matcher(settings, memory=None):
+    return make_matcher(MatchSettings(settings, memory=memory), CORPUS, compression=1.0)
+
+
+def noisy_mel(seed):
+    rng = np.random.default_rng(seed)
+    frames = rng.integers(20, PADDED + 1)
+    first = rng.integers(len(CORPUS.mel) - frames)
+    clean = CORPUS.mel[first : first + frames] * rng.lognormal(0, 0.7, (frames, BANDS))
+    return (clean + rng.exponential(clean.mean(), clean.shape)).astype(np.float32)
+
+
+def pose(settings, mel, lam, scale=None):
+    # The padding is loud, so that a search which failed to mask it would go wrong.
+    padded = np.pad(mel, [(0, PADDED - len(mel)), (0, 0)], constant_values=9)
+    query = jax.jit(make_query)(settings, padded, len(mel))
+    grammar = matcher(settings).library.scoring.grammar
+    if scale is None:
+        return Problem(query, np.ones(BANDS, "f"), Correlation(0.5, 2.0), grammar, lam, 0.1)
+    return Problem(
+        query, np.ones(BANDS, "f"), HeldScale(0.5, 2.0, scale / query.norm), grammar, lam
+    )
+
+
+def solve(problem, memory=None):
+    source = matcher(problem.query.settings, memory).source
+    result = search(problem, source, segment_start(problem, source))
+    live = np.asarray(problem.query.live)
+    return (
+        np.asarray(result.chain.segments.index)[live],
+        np.asarray(result.chain.gain)[live],
+        result,
+    )
+
+
+def literal_log_h(chain):
+    """Eqs. 12 and 15, frame by frame."""
+    frames = [first + offset for first in chain for offset in (4, 5, 6)]
+    path, model = CORPUS.states[frames].tolist(), CORPUS.recognizer
+    steps = itertools.pairwise([0, *path])
+    score = sum(max(float(model.log_transitions[step]), np.log(1e-6)) for step in steps)
+    score += sum(map(float, CORPUS.log_likelihoods[frames]))
+    for span, table in ((1, model.log_state_durations), (3, model.log_phone_durations)):
+        for label, run in itertools.groupby(state // span for state in path):
+            score += float(table[label, min(len(list(run)), table.shape[1]) - 1])
+    return score / len(path)
+
+
+def literal_fit(mel, chain, gains, scale):
+    """Eq. 8, or its held-scale form, from the two whole chains; `gains` may have many rows."""
+    x = segments_of(mel)
+    s = CORPUS.mel[chain[:, None] + np.arange(11)] * np.asarray(gains, float)[..., None, None]
+    x, s = x - x.mean((0, 1)), s - s.mean((-3, -2), keepdims=True)
+    axes = (-3, -2, -1)
+    if scale is None:
+        fit = np.sum(x * s, axes) / np.sqrt(np.sum(x * x) * np.sum(s * s, axes))
+        return np.log(np.maximum(fit, 1e-300))
+    return -np.sum((x - scale * s) ** 2, axes) / np.sum(x * x)
+
+
+def segment_zncc(x, first):
+    s = CORPUS.mel[first : first + 11].astype(float)
+    return np.corrcoef((x - x.mean(0)).ravel(), (s - s.mean(0)).ravel())[0, 1]
+
+
+def best_swap(mel, chain, gains, scale, lam):
+    """The most that the chain is worth after any one change of segment and gain."""
+    best = -np.inf
+    for position, x in enumerate(segments_of(mel)):
+        tried = np.tile(gains, (31, 1))
+        tried[:, position] = np.linspace(0.5, 2, 31)
+        for first in REFERENCE.starts:
+            if scale is not None or segment_zncc(x, first) >= 0.1:
+                swapped = np.where(np.arange(len(chain)) == position, first, chain)
+                fit = literal_fit(mel, swapped, tried, scale).max()
+                best = max(best, fit + (lam and lam * literal_log_h(swapped)))
+    return best
+
+
+@pytest.mark.parametrize("lam", [0.0, 0.01, 0.1])
+@pytest.mark.parametrize("seed", range(4))
+def test_gives_the_indices_of_the_papers_sweep(seed, lam):
+    mel = noisy_mel(seed)
+    chain, gains, result = solve(pose(EVERYTHING, mel, lam))
+    wanted, wanted_gains = REFERENCE(mel, lam)
+    assert result.converged
+    np.testing.assert_array_equal(chain, wanted)
+    np.testing.assert_allclose(gains, wanted_gains, atol=0.02)
+
+
+@pytest.mark.parametrize(("scale", "lam"), [(None, 0.0), (None, 0.03), (0.8, 0.0), (0.8, 0.01)])
+def test_no_single_swap_improves_a_chain_found_with_a_working_set_of_two(scale, lam):
+    for seed in range(1, 20):
+        mel = generated_corpus(36, bands=BANDS, phones=3, seed=seed).mel
+        chain, gains, result = solve(pose(TWO, mel, lam, scale))
+        assert result.converged
+        if result.rounds > 2:
+            break
+    assert result.rounds > 2, "a pass over the corpus had to add candidates"
+    worth = literal_fit(mel, chain, gains, scale) + lam * literal_log_h(chain)
+    assert result.trace[-1] == pytest.approx(worth, rel=1e-5)
+    assert np.diff(result.trace).min() >= -2e-7 * abs(worth)
+    assert result.trace[-1] > result.trace[0]
+    assert best_swap(mel, chain, gains, scale, lam) <= worth + 1e-6 * abs(worth)
+
+
+def test_passes_that_skip_proved_positions_leave_no_better_swap():
+    settings, scanned = dataclasses.replace(TWO, chunk=2, working_set=12), []
+
+    class Watched:
+        def shortlist(self, problem, chain):
+            scanned.append(np.asarray(problem.wanted)[:12].reshape(6, 2).any(1))
+            found = matcher(settings).source.shortlist(problem, chain)
+            everywhere = matcher(settings).source.shortlist(problem._replace(wanted=live), chain)
+            np.testing.assert_array_equal(*(f.score[problem.wanted] for f in (found, everywhere)))
+            return found
+
+    for seed in range(1, 7):
+        mel = generated_corpus(36, bands=BANDS, phones=3, seed=seed).mel
+        problem = pose(settings, mel, 0.0, 0.8)._replace(grammar=None)
+        live = problem.query.live
+        result = search(problem, Watched(), segment_start(problem, matcher(settings).source))
+        chain, gains = np.asarray(result.chain.segments.index)[:12], result.chain.gain[:12]
+        worth = literal_fit(mel, chain, gains, 0.8)
+        assert result.converged
+        assert best_swap(mel, chain, gains, 0.8, 0.0) <= worth + 1e-6 * abs(worth)
+    assert any(not chunks[0] and chunks.any() for chunks in scanned), "a pass had to skip a chunk"
+
+
+def test_the_start_is_each_positions_best_correlated_segment():
+    mel = noisy_mel(1)
+    chain = segment_start(pose(EVERYTHING, mel, 0.0), matcher(EVERYTHING).source)
+    for x, first in zip(segments_of(mel), np.asarray(chain.segments.index), strict=False):
+        assert first == max(REFERENCE.starts, key=functools.partial(segment_zncc, x))
+
+
+def test_a_streamed_corpus_gives_the_same_chain():
+    problem = pose(TWO, noisy_mel(2), 0.03)
+    assert matcher(TWO, 2000).source.shards == 4
+    np.testing.assert_array_equal(solve(problem, memory=2000)[0], solve(problem)[0])
+
+
+def test_a_corpus_split_among_cores_gives_the_same_chain(monkeypatch):
+    problem = pose(TWO, noisy_mel(2), 0.03)
+    monkeypatch.setattr("wmjax.search.library._CORE_SHARE", 64)
+    monkeypatch.setattr("os.cpu_count", lambda: 4)
+    source = matcher(TWO).library.source()
+    assert source.workers == 4
+    found = search(problem, source, segment_start(problem, source)).chain.segments.index
+    np.testing.assert_array_equal(found[problem.query.live], solve(problem)[0])
+
+
+def test_a_barred_speaker_is_never_chosen():
+    problem = pose(TWO, CORPUS.mel[45:90], 0.0)
+    assert set(solve(problem)[0][2:-2] // 45) == {1}
+    assert 1 not in solve(problem._replace(barred_speaker=1))[0] // 45
+
+
+def test_ties_go_to_the_lowest_index():
+    half = CORPUS.mel[:90]
+    mel = np.concatenate([half, half, np.zeros_like(CORPUS.mel[180:])])
+    source = make_matcher(MatchSettings(TWO), dataclasses.replace(CORPUS, mel=mel), 1.0).source
+    problem = pose(TWO, noisy_mel(3), 0.0)
+    chain = search(problem, source, segment_start(problem, source)).chain
+    assert chain.segments.index[problem.query.live].max() < 90
+
+
+def test_a_cap_that_is_hit_is_reported():
+    settings = dataclasses.replace(TWO, max_rounds=1)
+    with pytest.warns(RuntimeWarning, match="cap"):
+        assert not solve(pose(settings, noisy_mel(7), 0.0))[2].converged
+
+
+def test_silence_converges_to_finite_numbers():
+    _, gains, result = solve(pose(TWO, np.zeros((30, BANDS), "f"), 0.03))
+    assert result.converged
+    assert np.isfinite(gains).all()
+    assert np.isfinite(result.trace).all()
+
+
+@pytest.mark.parametrize("frames", [1, 3, 45])
+def test_rounding_cannot_keep_a_perfect_or_one_segment_chain_moving(frames):
+    assert solve(pose(TWO, CORPUS.mel[45 : 45 + frames], 0.0))[2].converged
+
+
+def test_ten_thousand_positions_stay_exact():
+    mel = np.concatenate([noisy_mel(seed) for seed in range(900)])[:30_000]
+    settings = SearchSettings(tile=256, working_set=2)
+    source = make_matcher(MatchSettings(settings), CORPUS, 1.0).source
+    query = jax.jit(make_query)(settings, mel, len(mel))
+    problem = Problem(query, np.ones(BANDS, "f"), HeldScale(0.5, 2.0, 0.8 / query.norm))
+    result = search(problem, source, segment_start(problem, source))
+    chain, gains = np.asarray(result.chain.segments.index), np.asarray(result.chain.gain)
+    assert result.converged
+    assert result.trace[-1] == pytest.approx(literal_fit(mel, chain, gains, 0.8), rel=1e-5)
+
+
+def test_a_swaps_grammar_score_is_the_whole_chains_less_a_constant():
+    scoring, rng = viterbi_scoring(CORPUS, TWO), np.random.default_rng(0)
+    swaps, total = jax.jit(type(scoring.grammar).swaps), jax.jit(type(scoring.grammar).total)
+    options = REFERENCE.starts[::5]
+    for _ in range(12):
+        # Long repeats make runs that reach far past a position's neighbours.
+        chain = np.repeat(rng.choice(options, 12), rng.integers(1, 6, 12))[:12]
+        live = np.arange(12) < rng.integers(1, 13)
+        position = rng.integers(live.sum())
+        found = swaps(scoring.grammar, scoring.kind[chain], live, position, scoring.kind[options])
+        swapped = [np.where(np.arange(12) == position, first, chain)[live] for first in options]
+        wanted = [literal_log_h(each) * 3 * len(each) - scoring.own[each].sum() for each in swapped]
+        assert np.ptp(np.asarray(found) - wanted) < 1e-3
+        whole = total(scoring.grammar, scoring.kind[chain], live) + scoring.own[chain[live]].sum()
+        assert whole == pytest.approx(literal_log_h(chain[live]) * 3 * live.sum(), rel=1e-5)
+
+
+@pytest.mark.parametrize("objective", [Correlation(0.5, 2.0), HeldScale(0.5, 2.0, 0.7)])
+def test_the_closed_form_gain_agrees_with_a_golden_section_search(objective):
+    rng = np.random.default_rng(0)
+    y, rest, s = rng.normal(size=(3, 2000, 6))
+    rest, s = rest + y, s + rng.normal(size=(2000, 1)) * y
+
+    def score(gain):
+        chain = rest + gain[:, None] * s
+        if isinstance(objective, HeldScale):
+            return -np.sum((y - 0.7 * chain) ** 2, 1)
+        return np.sum(y * chain, 1) / np.linalg.norm(chain, axis=1)
+
+    low, high = np.full(2000, 0.5), np.full(2000, 2.0)
+    tried = [golden_section(score, low, high, 30), low, high]
+    wanted = np.max([score(gain) for gain in tried], 0)
+    dots = [jnp.sum(a * b, 1) for a, b in ((y, rest), (rest, rest), (y, s), (rest, s), (s, s))]
+    found = np.asarray(objective.gain(Sums(*dots[:2]), Terms(*dots[2:])), float)
+    assert 0.1 < np.mean((found > 0.5) & (found < 2)) < 0.9
+    np.testing.assert_allclose(score(found), wanted, atol=1e-6)
+
+
+def test_log_r_goes_on_rising_through_zero_and_its_change_is_exact():
+    objective, product = Correlation(0.5, 2.0), jnp.linspace(-0.01, 0.01, 41)
+    sums, step = Sums(product, jnp.ones(41)), Sums(jnp.full(41, 0.003), jnp.full(41, 0.2))
+    values = objective.value(sums)
+    assert np.diff(values).min() > 0
+    after = objective.value(Sums(product + 0.003, jnp.full(41, 1.2)))
+    np.testing.assert_allclose(objective.change(sums, step), after - values, atol=1e-5)

@@ -1,0 +1,101 @@
+import jax
+import numpy as np
+import pytest
+
+from wmjax.errors import InputError
+from wmjax.simulate.mixing import mix
+from wmjax.simulate.noise import CROWD, KINDS, generate_noise
+from wmjax.training.supply import SAMPLES, Supply
+
+HERTZ = np.fft.rfftfreq(SAMPLES, 1 / 16000)
+
+
+def tone(hertz):
+    return np.sin(2 * np.pi * hertz * np.arange(SAMPLES) / 16000).astype(np.float32)
+
+
+def shares(audio):
+    powers = np.abs(np.fft.rfft(audio)) ** 2
+    return powers / powers.sum(-1, keepdims=True)
+
+
+@pytest.fixture(scope="module")
+def noises():
+    talkers = np.stack([tone(1000 + 10 * index) for index in range(CROWD)])
+    return {
+        kind: np.array(
+            [generate_noise(jax.random.key(seed), talkers, kind=kind) for seed in range(12)]
+        )
+        for kind in KINDS
+    }
+
+
+def test_every_noise_has_an_rms_of_one_and_differs_from_the_rest(noises):
+    every = np.concatenate(list(noises.values()))
+    np.testing.assert_allclose(np.sqrt(np.mean(every**2, 1)), 1, rtol=1e-3)
+    assert len({noise.tobytes() for noise in every}) == len(every)
+
+
+def test_each_kind_sounds_like_its_name(noises):
+    def peakedness(kind):
+        return np.median(np.sort(shares(noises[kind]))[:, -500:].sum(1))
+
+    def spikiness(kind):
+        return np.median(np.mean(noises[kind] ** 4, 1))
+
+    assert np.median(shares(noises["rumble"])[:, HERTZ < 400].sum(1)) > 0.9
+    assert shares(noises["babble"])[:, (HERTZ > 950) & (HERTZ < 2000)].sum(1).min() > 0.95
+    assert peakedness("tune") > 0.8 > peakedness("texture")
+    assert spikiness("clatter") > 2 * spikiness("texture")
+
+
+def test_silent_talkers_give_finite_noise():
+    silence = np.zeros((CROWD, SAMPLES), np.float32)
+    assert all(np.isfinite(generate_noise(jax.random.key(0), silence, kind=k)).all() for k in KINDS)
+
+
+def test_mixtures_span_the_stated_snrs_levels_and_bandwidths():
+    speech, *noise = np.random.default_rng(0).standard_normal((4, SAMPLES), np.float32)
+    clean, noisy = np.array(
+        [mix(jax.random.key(seed), speech, np.stack(noise)) for seed in range(200)]
+    ).swapaxes(0, 1)
+    snr = 10 * np.log10(clean.var(1) / ((noisy - clean).var(1) + 1e-20))
+    mixed = snr[snr < 100]
+    assert -5.01 < mixed.min() < -4 and 23 < mixed.max() < 25.01
+    assert 0.03 < 1 - len(mixed) / len(snr) < 0.15
+    assert 3 < np.abs(20 * np.log10(noisy.std(1))).max() < 4.01
+    assert 0.02 < np.mean(shares(noisy)[:, HERTZ > 7000].sum(1) < 1e-4) < 0.15
+
+
+def voices(count):
+    return [(tone(300 * 2**index), f"voice {index}") for index in range(count)]
+
+
+def test_a_mixture_depends_only_on_its_number_and_the_seed():
+    first, second = Supply(voices(3)), Supply(voices(3))
+    second.training(8)
+    np.testing.assert_array_equal(first.training(7).mixture, second.training(7).mixture)
+    other = Supply(voices(3), seed=1)
+    assert not np.allclose(first.training(7).mixture, other.training(7).mixture)
+    assert first.checksum() == second.checksum() != other.checksum()
+
+
+def test_held_out_speakers_are_never_trained_on_and_are_named_rightly():
+    supply = Supply(voices(4))
+    parts = [[draw(i) for i in range(16)] for draw in (supply.training, supply.validation)]
+    trained, held = ({example.speaker for example in part} for part in parts)
+    assert (len(trained), len(held), len(trained | held)) == (3, 1, 4)
+    for (clean, _), speaker in parts[0] + parts[1]:
+        assert f"voice {round(np.log2(HERTZ[shares(clean).argmax()] / 300))}" == speaker
+
+
+def test_recorded_noise_is_used_beside_the_generated():
+    supply = Supply(voices(2), [tone(2500)[:8000]])
+    noises = np.array([np.diff(supply.training(i).mixture, axis=0)[0] for i in range(24)])
+    heard = shares(noises[noises.any(1)])[:, (HERTZ > 2000) & (HERTZ < 3200)].sum(1)
+    assert (heard > 0.9).any() and (heard < 0.1).any()
+
+
+def test_silent_and_empty_recordings_do_not_count():
+    with pytest.raises(InputError, match="at least two"):
+        Supply([*voices(1), (np.zeros(9000), "mute"), (np.zeros(0), "absent")])

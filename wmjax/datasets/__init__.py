@@ -1,0 +1,1 @@
+"""Speech on disk: trees, transcripts, databases, suites of mixtures, and pairs."""

@@ -1,0 +1,128 @@
+"""Clean speech and its noisy version: mixed by a fixed recipe, or recorded as a pair."""
+
+from __future__ import annotations
+
+import csv
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wmjax.datasets.databases import Utterance
+from wmjax.errors import InputError
+from wmjax.files.audio import find_audio, read_mono
+
+SPEECH_RMS = 0.05
+_COLUMNS = ("id", "clean", "noise", "offset", "snr_db", "noisy")
+
+
+class Mixture(NamedTuple):
+    """A clean file with a noise to add from the sample `offset` on, a noisy file, or neither."""
+
+    id: str
+    clean: Path
+    noise: Path | None = None
+    offset: int = 0
+    snr_db: float | None = None
+    noisy: Path | None = None
+
+    def label(self) -> dict[str, Any]:
+        """The start of this mixture's row of scores."""
+        return {"id": self.id, "noise": self.noise and self.noise.stem, "snr_db": self.snr_db}
+
+    def signals(self) -> tuple[np.ndarray, np.ndarray]:
+        """The clean and the noisy signal, as float64 at 16 kHz."""
+        clean = read_mono(self.clean).astype(float)
+        if self.noisy is not None:
+            noisy = read_mono(self.noisy).astype(float)
+            if len(noisy) != len(clean):
+                raise InputError(f"{self.noisy}: not as long as {self.clean}")
+            return clean, noisy
+        noise = None if self.noise is None else read_noise(self.noise)
+        try:
+            return mix(clean, noise, self.snr_db or 0, self.offset)
+        except InputError as error:
+            raise InputError(f"{self.id}: {error}") from error
+
+
+def mix(
+    speech: np.ndarray, noise: np.ndarray | None, snr_db: float, offset: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the speech at a standard level, and its sum with the noise, both below clipping.
+
+    The SNR is that of the whole signals. A noise that runs out starts again.
+    """
+    if not len(speech) or not speech.std():
+        raise InputError("the speech is silent")
+    clean = speech * (SPEECH_RMS / speech.std())
+    added = np.zeros_like(clean)
+    if noise is not None:
+        if len(noise):
+            added = noise.take(offset + np.arange(len(clean)), mode="wrap").astype(float)
+        if not added.any():
+            raise InputError("the noise is silent")
+        added *= np.linalg.norm(clean) / np.linalg.norm(added) * 10 ** (-snr_db / 20)
+    scale = 0.99 / max(np.abs(clean + added).max(), 0.99)
+    return scale * clean, scale * (clean + added)
+
+
+@functools.lru_cache(maxsize=8)
+def read_noise(path: Path) -> np.ndarray:
+    return read_mono(path)
+
+
+def read_suite(path: Path, root: Path) -> list[Mixture]:
+    """Read a CSV of mixtures, whose paths start from `root`."""
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        rows = csv.DictReader(file, restval="")
+        try:
+            mixtures = [_mixture(root, *(row[name].strip() for name in _COLUMNS)) for row in rows]
+        except KeyError as error:
+            raise InputError(f"{path}: needs the columns {', '.join(_COLUMNS)}") from error
+        except (ValueError, csv.Error) as error:
+            raise InputError(f"{path}: line {rows.line_num}: {error}") from error
+    if not mixtures:
+        raise InputError(f"{path}: lists no mixtures")
+    return mixtures
+
+
+def _mixture(
+    root: Path, name: str, clean: str, noise: str, offset: str, snr_db: str, noisy: str
+) -> Mixture:
+    snr = float(snr_db) if snr_db else None
+    if not clean or (noise and snr is None) or not math.isfinite(snr or 0):
+        raise ValueError("a row needs a clean file, and a noise needs a finite snr_db")
+    added, recorded = (root / path if path else None for path in (noise, noisy))
+    return Mixture(name, root / clean, added, int(offset or 0), snr, recorded)
+
+
+def read_voicebank(folder: Path) -> list[Mixture]:
+    """The test pairs of VoiceBank+DEMAND, or any pairs in the subfolders `clean` and `noisy`."""
+    ending = "_testset_wav" if (folder / "clean_testset_wav").is_dir() else ""
+    clean, noisy = folder / f"clean{ending}", folder / f"noisy{ending}"
+    return [
+        Mixture(path.stem, path, noisy=noisy / path.relative_to(clean))
+        for path in find_audio(clean)
+    ]
+
+
+def cross(
+    speech: Sequence[Utterance], noises: Sequence[Path], snrs: Sequence[float], seed: int
+) -> list[Mixture]:
+    """Every sentence in every noise at every SNR, each from a seeded place in the noise."""
+    random = np.random.default_rng(seed)
+    lengths = {utterance: len(read_mono(utterance.path)) for utterance in speech}
+    return [
+        Mixture(
+            f"{noise.stem}_{snr:g}dB_{utterance.speaker}_{utterance.path.stem}",
+            utterance.path,
+            noise,
+            int(random.integers(max(len(read_noise(noise)) - lengths[utterance], 0) + 1)),
+            snr,
+        )
+        for noise, snr, utterance in itertools.product(noises, snrs, speech)
+    ]

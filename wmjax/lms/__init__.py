@@ -1,0 +1,1 @@
+"""The parts of the longest matching segment method, the forerunner of wide matching."""

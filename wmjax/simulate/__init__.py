@@ -1,0 +1,1 @@
+"""Generated noise, rooms and mixtures."""

@@ -1,0 +1,71 @@
+"""Random channels and rooms."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import jax.numpy as jnp
+import numpy as np
+
+from wmjax.signal import safe
+from wmjax.signal.stft import RATE
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, ArrayLike, Float
+
+    from wmjax.simulate.dice import Dice
+
+POINTS = 513
+"""A smooth response is computed at this many frequencies, and `spread` over the rest."""
+
+
+def amplitude(decibels: ArrayLike) -> Array:
+    return jnp.exp(jnp.asarray(decibels) * np.float32(np.log(10) / 20))
+
+
+def unit(audio: Float[Array, " samples"]) -> Float[Array, " samples"]:
+    """Scale to an RMS of one. Silence stays silent."""
+    return safe.divide(audio, safe.root(jnp.mean(audio * audio)))
+
+
+def seconds(samples: int) -> Float[Array, " samples"]:
+    return jnp.arange(samples, dtype=jnp.float32) / RATE
+
+
+def hertz(bins: int) -> Float[Array, " bins"]:
+    return jnp.linspace(0, RATE / 2, bins, dtype=jnp.float32)
+
+
+def colour(dice: Dice, bins: int, depth: ArrayLike) -> Float[Array, " bins"]:
+    """A response that tilts, bends and ripples by about `depth` dB."""
+    octaves = jnp.log2((hertz(bins) + 60) / 1000)
+    tilt = dice.uniform(-0.35, 0.35) * octaves
+    return amplitude(depth * (tilt + dice.curve(0.6 * octaves) + 0.4 * dice.curve(3 * octaves)))
+
+
+def low_pass(bins: int, corner: ArrayLike, order: ArrayLike) -> Float[Array, " bins"]:
+    """Butterworth's magnitude response. A negative order makes it a high-pass."""
+    excess = 2 * order * jnp.log((hertz(bins) + 1) / corner)
+    return jnp.exp(-0.5 * jnp.logaddexp(0, excess))
+
+
+def spread(response: Float[Array, " points"], bins: int) -> Float[Array, " bins"]:
+    """Interpolate a response to more bins."""
+    each = -(-(bins - 1) // (response.shape[0] - 1))
+    between = response[:-1, None] + jnp.diff(response)[:, None] * jnp.arange(each) / each
+    fine = jnp.append(between.ravel(), response[-1])
+    if fine.shape[0] == bins:
+        return fine
+    return fine[np.linspace(0, fine.shape[0] - 1, bins).round().astype(int)]
+
+
+def room(
+    dice: Dice, audio: Float[Array, " samples"], white: Float[Array, " samples"], wet: ArrayLike
+) -> Float[Array, " samples"]:
+    """Reverberate circularly, with the probability `wet`. The tail is made of `white` noise."""
+    samples = audio.shape[0]
+    bins = samples // 2 + 1
+    tail = unit(white * amplitude(-60 * seconds(samples) / dice.log_uniform(0.15, 1.6)))
+    echo = jnp.fft.rfft(tail) / np.float32(np.sqrt(samples))
+    echo *= low_pass(bins, dice.log_uniform(1500, 8000), 1) * amplitude(dice.uniform(-12, 12))
+    return jnp.fft.irfft(jnp.fft.rfft(audio) * (1 + dice.chance(wet) * echo), samples)

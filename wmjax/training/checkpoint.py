@@ -1,0 +1,39 @@
+"""The checkpoint from which an interrupted `wmjax tune` goes on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from wmjax.errors import InputError
+from wmjax.files.arrays import load_arrays, save_arrays
+from wmjax.methods.params import named_leaves
+from wmjax.training.course import Point, Progress, Stage
+
+_FORMAT: dict[str, Any] = {"kind": "checkpoint", "version": 1}
+
+
+def save_checkpoint(path: Path, progress: Progress, run: dict[str, Any]) -> None:
+    """`run` is JSON that tells this run from any other."""
+    arrays = named_leaves((progress.params, progress.state))
+    save_arrays(path, arrays, metadata={"run": run, "curve": progress.curve}, **_FORMAT)
+
+
+def load_checkpoint(
+    path: Path, stages: Sequence[Stage], params: Any, run: dict[str, Any]
+) -> Progress:
+    """Read the progress of `run` through `stages`; `params` gives the structure."""
+    arrays, metadata, _ = load_arrays(path, **_FORMAT)
+    if changed := [name for name, value in run.items() if metadata["run"].get(name) != value]:
+        raise InputError(f"{path}: is of a run that differs in {', '.join(changed)}")
+    curve = tuple(Point(*point) for point in metadata["curve"])
+    like = params, stages[curve[-1].stage].start(params)
+    if arrays.keys() != named_leaves(like).keys():
+        raise InputError(f"{path}: is of another release of wmjax")
+    leaves = [np.array(arrays[name]) for name in named_leaves(like)]
+    params, state = jax.tree.unflatten(jax.tree.structure(like), leaves)
+    return Progress(params, state, curve)
