@@ -68,18 +68,18 @@ def _best(
     The sums grow outwards from the centre: differences of running sums would lose quiet frames.
     """
     margin, own = reaches[-1], jnp.arange(_TILE)[:, None] == truth
-    product, total, energy, heard = jnp.zeros(4)
+    product, total, energy, query_total = jnp.zeros(4)
     results = []
     for covered, reach in zip((-1, *reaches), reaches, strict=False):
         ring = np.array([margin + lag for lag in range(-reach, reach + 1) if abs(lag) > covered])
         added = frames[np.arange(_TILE)[:, None] + ring]
         product += jnp.einsum("nlb,qlb->nq", added, segments[:, ring], precision="highest")
-        total, heard = total + added.sum(1), heard + segments[:, ring].sum(1)
+        total, query_total = total + added.sum(1), query_total + segments[:, ring].sum(1)
         energy += jnp.sum(added**2, axis=(1, 2))
         mean = total / (2 * reach + 1)
         spread = energy - jnp.sum(total * mean, axis=1)
         scale = jnp.where(spread > _FLAT * energy, jax.lax.rsqrt(spread), 0)
-        zncc = (product - jnp.matmul(mean, heard.T, precision="highest")) * scale[:, None]
+        zncc = (product - jnp.matmul(mean, query_total.T, precision="highest")) * scale[:, None]
         scores = jnp.stack([zncc, 2 * product - energy[:, None]])
         masks = own, (room >= reach)[:, None]
         results.append(jnp.stack([jnp.where(mask, scores, -jnp.inf).max(1) for mask in masks]))

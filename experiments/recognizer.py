@@ -59,22 +59,22 @@ def run(lab: Lab) -> None:
 
 def _count(corpus: wmjax.Corpus, audio: np.ndarray, utterance: Utterance) -> dict[str, Any]:
     text = utterance.text or ""
-    heard, placed = (
+    decoded, aligned = (
         _speech(wmjax.align(corpus, audio, given).intervals(corpus.phones)) for given in ("", text)
     )
     if utterance.phone_file:
         reference = _speech(read_phn(utterance.phone_file))
-        said, recognised = _names(reference), list(map(fold, _names(heard)))
+        said, recognised = _names(reference), list(map(fold, _names(decoded)))
     else:
         reference = _speech(sphinx_alignment(audio, text))
         said = [phone for word in words(text) for phone in pronunciations(word)[0]]
-        recognised = _names(heard)
-    _, pairs = edit_alignment(_names(placed), _names(reference))
-    gaps = np.array([abs(placed[i].start - reference[j].start) for i, j in pairs])
+        recognised = _names(decoded)
+    _, pairs = edit_alignment(_names(aligned), _names(reference))
+    gaps = np.array([abs(aligned[i].start - reference[j].start) for i, j in pairs])
     return {
         "phones": len(said),
         "errors": edit_alignment(recognised, said)[0],
-        "boundaries": len(placed),
+        "boundaries": len(aligned),
         **{f"within {ms} ms": int((gaps <= ms / 1000).sum()) for ms in TOLERANCES_MS},
     }
 
@@ -110,18 +110,18 @@ def sphinx_alignment(audio: np.ndarray, text: str) -> list[Interval]:
     """Align words, then their phones, with PocketSphinx's English triphones."""
     decoder = _sphinx()
 
-    def hear() -> None:
+    def process() -> None:
         decoder.start_utt()
         decoder.process_raw(to_pcm(audio).tobytes(), full_utt=True)
         decoder.end_utt()
 
     decoder.set_align_text(" ".join(words(text)))
-    hear()
+    process()
     try:
         decoder.set_alignment()
     except RuntimeError as error:
         raise InputError(f"PocketSphinx cannot align {text!r}") from error
-    hear()
+    process()
     return [
         Interval(
             phone.start / 100 + _SPHINX_DELAY,

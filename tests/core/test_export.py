@@ -14,7 +14,7 @@ from wmjax.methods import wide
 from wmjax.network.features import NETWORK_GRID
 from wmjax.network.network import denoise, new_network
 from wmjax.presence import mask2d
-from wmjax.search.engine import rivals, search
+from wmjax.search.engine import search, top_k
 from wmjax.search.start import parallel_start
 from wmjax.signal.analysis import analyse
 from wmjax.signal.clip import Clip
@@ -26,7 +26,7 @@ CLIP = Clip(np.zeros(8000, "f"), np.int32(8000), np.float32(8000))
 def whole_search(clip, source, sample, grammar):
     problem = matching.pose(SETTINGS, PARAMS, analyse(clip, 40))._replace(grammar=grammar)
     result = search(problem, source, parallel_start(problem, sample))
-    return result, rivals(problem, result, grammar)
+    return result, top_k(problem, result, grammar)
 
 
 def soft_mask(power):
@@ -35,8 +35,8 @@ def soft_mask(power):
 
 @pytest.fixture(scope="module")
 def programs():
-    (library, source), sample = matching.prepare(SETTINGS, PARAMS, generated_corpus(1000))
-    inputs = CLIP, source, sample, library.scoring.grammar
+    (corpus_index, source), sample = matching.prepare(SETTINGS, PARAMS, generated_corpus(1000))
+    inputs = CLIP, source, sample, corpus_index.scoring.grammar
     result, best = jax.eval_shape(whole_search, *inputs)
     mel, bounds = np.zeros((*best.index.shape, 11, 40), "f"), np.zeros((*best.index.shape, 2), "i")
     match = wide.Match(

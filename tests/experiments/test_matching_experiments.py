@@ -142,7 +142,7 @@ def test_chain_lengths_and_frames_are_the_search_s(samples):
     query = make_query(settings, np.ones((40, 1), np.float32), frames)
     assert chain_lengths.chain_length(samples) == query.span
     # A chain that follows the corpus from its frame 100, and then pads.
-    starts = np.where(query.live, 100 + np.arange(len(query.live)) * settings.hop - 5, 0)
+    starts = np.where(query.mask, 100 + np.arange(len(query.mask)) * settings.hop - 5, 0)
     found = chains.corpus_frames(settings, starts, wmjax.pad(np.zeros(samples)))
     assert found == list(range(100, 100 + frames))
 

@@ -82,19 +82,19 @@ def test_match_and_render_are_wide(sentence):
 
 def test_the_published_reconstruction_is_eqs_16_to_18(sentence):
     noisy, ready = sentence[1], enhancer("segment")
-    settings, params, (library, source) = ready.method.settings, ready.params, ready.prepared
+    settings, params, (corpus_index, source) = ready.method.settings, ready.params, ready.prepared
     clip = wmjax.pad(noisy)
-    heard = wmjax.analyse(clip, 40)
-    chain = segment_start(published.pose(settings, params, ready.prepared, heard), source)
+    analysis = wmjax.analyse(clip, 40)
+    chain = segment_start(published.pose(settings, params, ready.prepared, analysis), source)
     gains = np.asarray(chain.gain) * np.linspace(0.5, 2, len(chain.gain), dtype=np.float32)
     found = published.reconstruct(
-        settings, params, library.corpus, clip, chain._replace(gain=gains)
+        settings, params, corpus_index.corpus, clip, chain._replace(gain=gains)
     )
 
-    power = np.asarray(heard.power, float)
+    power = np.asarray(analysis.power, float)
     estimates = [[] for _ in power]
     for k, first in enumerate(np.asarray(chain.segments.index)[gains > 0]):
-        for offset, spectrum in enumerate(library.corpus.spectra(first + np.arange(11))):
+        for offset, spectrum in enumerate(corpus_index.corpus.spectra(first + np.arange(11))):
             if (time := 3 * k + offset - 5) >= 0:
                 estimates[time].append(gains[k] * spectrum)
     speech = np.array([np.mean(each or [np.zeros(257)], 0) for each in estimates])
@@ -102,5 +102,5 @@ def test_the_published_reconstruction_is_eqs_16_to_18(sentence):
     for x, s in zip(power, speech, strict=True):
         noise = 0.95 * noise + 0.05 * np.maximum(x - s, 0)
         filters.append(s / (s + noise))
-    wanted = wmjax.istft(np.float32(filters) * heard.spectrum, len(clip.audio))
+    wanted = wmjax.istft(np.float32(filters) * analysis.spectrum, len(clip.audio))
     np.testing.assert_allclose(found, wanted, atol=1e-5)

@@ -92,8 +92,8 @@ def _score_pair(pair: Pair, names: Sequence[str]) -> dict[str, Any]:
     channels = list(zip(clean[:length].T, enhanced[:length].T, strict=True))
     reasons = {"pesq_wb": "needs 16 kHz"} if rate < RATE and "pesq_wb" in names else {}
     wanted = [name for name in names if name not in reasons]
-    heard = [channel for channel in channels if channel[0].any()] or channels[:1]
-    scores = [score(*channel, wanted) for channel in heard]
+    audible = [channel for channel in channels if channel[0].any()] or channels[:1]
+    scores = [score(*channel, wanted) for channel in audible]
     for channel_scores in scores:
         reasons |= channel_scores.reasons
     values = {

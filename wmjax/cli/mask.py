@@ -51,14 +51,14 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
 
     tracker, params = MASKS[options.method]
     grid, recording = tracker.settings.grid, _Recording(source)
-    carried = np.fft.rfftfreq(grid.size, 1 / RATE) <= recording.header.rate / 2
+    bin_mask = np.fft.rfftfreq(grid.size, 1 / RATE) <= recording.header.rate / 2
     shown: list[Masks] = []
 
     def pieces() -> Iterator[Masks]:
         count = grid.frames(recording.header.length * RATE // recording.header.rate) // PIECE + 1
         every = stream_masks(tracker, params, recording.blocks)
         for soft, binary in tqdm(every, total=count, delay=1, leave=False, disable=None):
-            piece = Masks(soft * carried, binary & carried)
+            piece = Masks(soft * bin_mask, binary & bin_mask)
             if len(shown) * PIECE * grid.hop <= SHOWN_SECONDS * RATE:
                 shown.append(piece)
             yield piece

@@ -47,22 +47,28 @@ def corpus_from_sentences(
         kept = _without_foreign_text(kept, note)
     phones = _phone_set(kept) if like is None else like.phones
     analysed = [analyse(sentence.audio) for sentence in track(kept, "Analysing")]
-    heard = [features(mel) for mel, _ in analysed]
+    mfccs = [features(mel) for mel, _ in analysed]
     graphs = [_graph(sentence, phones, note) for sentence in kept]
-    labelled = list(itertools.compress(heard, graphs))
+    labelled = list(itertools.compress(mfccs, graphs))
     if like is not None:
         model = jax.device_put(like.recognizer)
-    elif sum(map(len, labelled)) >= _LABELLED_SHARE * sum(map(len, heard)):
-        if missing := len(heard) - len(labelled):
-            note(f"{missing} of {len(heard)} sentences have no labels, and get recognised phones")
+    elif sum(map(len, labelled)) >= _LABELLED_SHARE * sum(map(len, mfccs)):
+        if missing := len(mfccs) - len(labelled):
+            note(f"{missing} of {len(mfccs)} sentences have no labels, and get recognised phones")
         model = train(labelled, [graph for graph in graphs if graph], len(phones), track=track)
     else:
         if labelled:
             note(f"labels not used: they cover under {_LABELLED_SHARE:.0%} of the speech")
-        phones, graphs = UNITS, [None] * len(heard)
-        model = train(heard, None, len(phones), track=track)
+        phones, graphs = UNITS, [None] * len(mfccs)
+        model = train(mfccs, None, len(phones), track=track)
     entries = [
-        Entry(one.name, one.speaker, one.audio, *analysed[i], *decode(model, heard[i], graphs[i]))
+        Entry(
+            one.name,
+            one.speaker,
+            one.audio,
+            *analysed[i],
+            *decode(model, mfccs[i], graphs[i]),
+        )
         for i, one in enumerate(track(kept, "Labelling"))
     ]
     corpus = Corpus.of(entries, phones, jax.device_get(model))

@@ -12,8 +12,8 @@ from wmjax.corpus.analysis import analyse, to_pcm
 from wmjax.corpus.store import starter_recognizer
 from wmjax.datasets.sentences import Note, Sentence, checked, covering
 from wmjax.recognizer.features import features
-from wmjax.recognizer.follow import follow
 from wmjax.recognizer.lexicon import is_english, words
+from wmjax.recognizer.transcript import split_transcript
 from wmjax.signal.stft import GRID, RATE
 
 if TYPE_CHECKING:
@@ -84,5 +84,6 @@ def _divide(spoken: Sequence[str], pieces: Sequence[Sentence]) -> list[str]:
     if not is_english(spoken):
         return [""] * len(pieces)
     model, phones = starter_recognizer()
-    heard = (features(analyse(piece.audio)[0]) for piece in pieces)
-    return [" ".join(part) for part in follow(jax.device_put(model), phones, heard, spoken)]
+    mfccs = (features(analyse(piece.audio)[0]) for piece in pieces)
+    parts = split_transcript(jax.device_put(model), phones, mfccs, spoken)
+    return [" ".join(part) for part in parts]

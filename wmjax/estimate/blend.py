@@ -10,7 +10,16 @@ import jax.numpy as jnp
 
 from wmjax.estimate.matcher import features
 from wmjax.estimate.matching import pose
-from wmjax.search.chain import Candidates, Chain, dot, offer, pick, tally, terms_of, vacancies
+from wmjax.search.chain import (
+    Candidates,
+    Chain,
+    dot,
+    leave_each_out,
+    pick,
+    running_sums,
+    score_swaps,
+    terms_of,
+)
 from wmjax.search.shard import shape_of
 from wmjax.signal import safe
 from wmjax.signal.stft import overlap_add
@@ -23,23 +32,23 @@ if TYPE_CHECKING:
     from wmjax.signal.analysis import Analysis
 
 
-class Ballot(NamedTuple):
+class Rescored(NamedTuple):
     """The kept candidates, ready to be averaged.
 
     Attributes:
         compressed: Their compressed mel power, without band weights or deltas.
         gain: Each one's best gain in the chain.
-        merit: What each would add to RH, times the chain's length; -inf if it is not valid.
+        score: What each would add to RH, times the chain's length; -inf if it is not valid.
     """
 
     compressed: Float[Array, "positions kept length bands"]
     gain: Float[Array, "positions kept"]
-    merit: Float[Array, "positions kept"]
+    score: Float[Array, "positions kept"]
 
 
-def rescore(settings: Settings, params: Params, heard: Analysis, kept: Kept) -> Ballot:
+def rescore(settings: Settings, params: Params, analysis: Analysis, kept: Kept) -> Rescored:
     """Eq. 13's objective for each kept candidate, the other positions held at the chain."""
-    problem = pose(settings, params, heard)
+    problem = pose(settings, params, analysis)
     query, length = problem.query, settings.search.length
     featurize = jax.vmap(jax.vmap(functools.partial(features, settings, params.compression)))
     margin = (kept.mel.shape[2] - length) // 2
@@ -49,37 +58,37 @@ def rescore(settings: Settings, params: Params, heard: Analysis, kept: Kept) -> 
     total, energy = shape_of(weighted)
     product = jnp.sum(weighted * query.segments()[:, None], axis=(2, 3))
     spread = query.spread(energy, dot(total, total))
-    index, heard_rise, valid = kept.rivals
-    options = Candidates(index, product, total, spread, index, heard_rise, valid)
+    index, log_h, valid = kept.top_k
+    options = Candidates(index, product, total, spread, index, log_h, valid)
 
     chain = Chain(pick(options, (slice(None), 0)), kept.gain)
-    vacancy = pick(vacancies(query, chain), (slice(None), None))
-    gain, change = offer(problem.objective, vacancy, terms_of(options, vacancy.pull))
+    context = pick(leave_each_out(query, chain), (slice(None), None))
+    gain, change = score_swaps(problem.objective, context, terms_of(options, context.offset))
     gain = jnp.where(jnp.asarray(params.temperature) > 0, gain, kept.gain[:, None])
     if not settings.hold_scale:
-        gain *= safe.divide(query.norm, safe.root(tally(query, chain).sums.spread))
-    merit = (change + params.lam * heard_rise) * query.live.sum()
-    return Ballot(plain[..., : kept.mel.shape[3]], gain, jnp.where(valid, merit, -jnp.inf))
+        gain *= safe.divide(query.norm, safe.root(running_sums(query, chain).sums.spread))
+    score = (change + params.lam * log_h) * query.mask.sum()
+    return Rescored(plain[..., : kept.mel.shape[3]], gain, jnp.where(valid, score, -jnp.inf))
 
 
-def votes(merit: Float[Array, "positions kept"], temperature: ArrayLike) -> Array:
-    """The softmax of the merits, and at temperature zero the chain alone. Padding gets none."""
-    valid, warm = jnp.isfinite(merit), jnp.asarray(temperature) > 0
-    logits = jnp.where(valid, merit, 0) / jnp.where(warm, temperature, 1)
-    soft = jax.nn.softmax(jnp.where(valid, logits, jnp.finfo(merit.dtype).min))
-    return jnp.where(warm, soft, jnp.arange(merit.shape[1]) == 0) * valid
+def softmax_weights(score: Float[Array, "positions kept"], temperature: ArrayLike) -> Array:
+    """The softmax of the scores, and at temperature zero the chain alone. Padding gets none."""
+    valid, warm = jnp.isfinite(score), jnp.asarray(temperature) > 0
+    logits = jnp.where(valid, score, 0) / jnp.where(warm, temperature, 1)
+    soft = jax.nn.softmax(jnp.where(valid, logits, jnp.finfo(score.dtype).min))
+    return jnp.where(warm, soft, jnp.arange(score.shape[1]) == 0) * valid
 
 
 def speech_estimate(
-    settings: Settings, params: Params, heard: Analysis, kept: Kept
+    settings: Settings, params: Params, analysis: Analysis, kept: Kept
 ) -> Float[Array, "frames bands"]:
     """Eq. 16 over the kept candidates as well as the overlaps: the RMS of compressed power."""
-    ballot = rescore(settings, params, heard, kept)
-    share = votes(ballot.merit, params.temperature)
-    segments = jnp.sum((share * ballot.gain**2)[..., None, None] * ballot.compressed**2, axis=1)
+    rescored = rescore(settings, params, analysis, kept)
+    share = softmax_weights(rescored.score, params.temperature)
+    segments = jnp.sum((share * rescored.gain**2)[..., None, None] * rescored.compressed**2, axis=1)
     offset = jnp.linspace(-1, 1, settings.search.length)
     weight = share.sum(1)[:, None] * jnp.exp(-(offset**2) * params.taper)
-    average = overlap_average(segments, weight, settings.search.hop, len(heard.mel))
+    average = overlap_average(segments, weight, settings.search.hop, len(analysis.mel))
     return safe.root(average, 0.5 / params.compression)
 
 

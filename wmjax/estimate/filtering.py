@@ -80,50 +80,52 @@ class FilterParams(NamedTuple):
 
 
 def guided_gain(
-    params: FilterParams, heard: Analysis, speech: Float[Array, "frames bands"]
+    params: FilterParams, analysis: Analysis, speech: Float[Array, "frames bands"]
 ) -> Float[Array, "frames bins"]:
     bands = speech.shape[1]
 
     def on_bins(values: Array) -> Array:
         return jnp.matmul(values, interpolation(bands), precision="highest")
 
-    band_snr = _band_snr(params, heard, speech * jnp.exp(_nepers(params.speech_bias, bands)))
+    band_snr = _band_snr(params, analysis, speech * jnp.exp(_nepers(params.speech_bias, bands)))
     match_snr = on_bins(band_snr)
-    noise = _bin_noise(params, heard, jax.nn.sigmoid(-match_snr))
-    posterior = posterior_snr(heard.power, noise * 10 ** (params.overestimate / 10))
+    noise = _bin_noise(params, analysis, jax.nn.sigmoid(-match_snr))
+    posterior = posterior_snr(analysis.power, noise * 10 ** (params.overestimate / 10))
 
     prior = params.match_weight * match_snr + on_bins(_nepers(params.snr_bias, bands))
     prior += _decision_directed(params, posterior)
-    prior += params.harmonicity * comb(heard.power * jax.nn.sigmoid(prior), params.pitch_sharpness)
+    ripple = comb(analysis.power * jax.nn.sigmoid(prior), params.pitch_sharpness)
+    prior += params.harmonicity * ripple
     gain = jnp.minimum(logmmse_gain(jnp.exp(prior), posterior), 1)
     gain = safe.root(gain + params.steadiness * (neighbour_mean(gain) - gain), params.exponent)
 
-    implied = heard.mel * jax.nn.sigmoid(band_snr + params.envelope_bias * np.log(10) / 10)
-    shortfall = _log_ratio(implied, mel_power(gain**2 * heard.power, bands)).clip(-5, 5)
+    implied = analysis.mel * jax.nn.sigmoid(band_snr + params.envelope_bias * np.log(10) / 10)
+    shortfall = _log_ratio(implied, mel_power(gain**2 * analysis.power, bands)).clip(-5, 5)
     gain = jnp.minimum(gain * on_bins(jnp.exp(params.envelope * shortfall)), 1)
     left = jax.nn.sigmoid(on_bins(_nepers(params.floor, bands)) - jnp.log(noise + 1e-12))
     return safe.root(gain**2 + left * (1 - gain**2))
 
 
-def _band_snr(params: FilterParams, heard: Analysis, speech: Array) -> Array:
+def _band_snr(params: FilterParams, analysis: Analysis, speech: Array) -> Array:
     """The log SNR of each band, measuring the noise three times where the speech is weakest."""
 
     def measure(absence: Array) -> Array:
-        return noise_between(heard.mel, absence, heard.live, 60.0, params.band_anchor)
+        return noise_between(analysis.mel, absence, analysis.frame_mask, 60.0, params.band_anchor)
 
     def again(noise: Array, _: None) -> tuple[Array, None]:
         present = widen(speech / (speech + noise + _QUIET), 3)
         return measure(safe.root(1 - present, params.band_sharpness)), None
 
-    first = measure((heard.mel / (heard.mel + 30 * speech + _QUIET)) ** 4)
+    first = measure((analysis.mel / (analysis.mel + 30 * speech + _QUIET)) ** 4)
     return _log_ratio(speech, jax.lax.scan(again, first, length=2)[0]).clip(-7, 9)
 
 
-def _bin_noise(params: FilterParams, heard: Analysis, share: Array) -> Array:
+def _bin_noise(params: FilterParams, analysis: Analysis, share: Array) -> Array:
     """The noise in each bin, given the noise's `share` of it."""
     absence, anchor = safe.root(share, params.bin_sharpness), params.bin_anchor
-    nearby = noise_between(heard.power, absence, heard.live, params.bin_deviation, anchor)
-    return recalled_noise(heard.power, share, absence, heard.live, params.likeness, nearby, anchor)
+    power, frame_mask = analysis.power, analysis.frame_mask
+    nearby = noise_between(power, absence, frame_mask, params.bin_deviation, anchor)
+    return recalled_noise(power, share, absence, frame_mask, params.likeness, nearby, anchor)
 
 
 def _decision_directed(params: FilterParams, posterior: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 
-from wmjax.search.library import Library
+from wmjax.search.index import CorpusIndex
 from wmjax.search.recognition import viterbi_scoring
 from wmjax.search.settings import SearchSettings
 from wmjax.signal import safe
@@ -45,14 +45,15 @@ class MatchSettings:
 
 
 class Matcher(NamedTuple):
-    library: Library
+    corpus_index: CorpusIndex
     source: Source
 
 
 def make_matcher(settings: MatchSettings, corpus: Corpus, compression: float) -> Matcher:
     featurize = functools.partial(features, settings, compression)
-    library = Library(settings.search, corpus, featurize, settings.scoring(corpus, settings.search))
-    return Matcher(library, library.source(settings.mesh, settings.memory))
+    scoring = settings.scoring(corpus, settings.search)
+    corpus_index = CorpusIndex(settings.search, corpus, featurize, scoring)
+    return Matcher(corpus_index, corpus_index.source(settings.mesh, settings.memory))
 
 
 @jax.jit

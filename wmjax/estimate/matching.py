@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from wmjax.estimate.matcher import Matcher, MatchSettings, features, make_matcher
-from wmjax.search.engine import rivals, search
-from wmjax.search.library import MARGIN
+from wmjax.search.engine import search, top_k
+from wmjax.search.index import MARGIN
 from wmjax.search.objective import Correlation, HeldScale
 from wmjax.search.problem import Problem, make_query
 from wmjax.search.start import parallel_start
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from wmjax.corpus.corpus import Corpus
     from wmjax.estimate.params import Params
-    from wmjax.search.engine import Result, Rivals
+    from wmjax.search.engine import Result, TopK
     from wmjax.search.start import Sample
     from wmjax.signal.analysis import Analysis
 
@@ -48,7 +48,7 @@ class Prepared(NamedTuple):
 
     @property
     def bands(self) -> int:
-        return self.matcher.library.corpus.mel.shape[1]
+        return self.matcher.corpus_index.corpus.mel.shape[1]
 
 
 class Kept(NamedTuple):
@@ -60,7 +60,7 @@ class Kept(NamedTuple):
         gain: The chain's gains, on the compressed features.
     """
 
-    rivals: Rivals
+    top_k: TopK
     mel: Float[Array, "positions kept frames bands"]
     bounds: Int[Array, "positions kept 2"]
     gain: Float[Array, " positions"]
@@ -78,16 +78,16 @@ class Report(NamedTuple):
 def prepare(settings: Settings, params: Params, corpus: Corpus) -> Prepared:
     """Of the parameters, only `compression` matters here."""
     matcher = make_matcher(settings, corpus, float(np.asarray(params.compression)))
-    return Prepared(matcher, matcher.library.sample(_SAMPLE))
+    return Prepared(matcher, matcher.corpus_index.sample(_SAMPLE))
 
 
 @jax.jit
-def pose(settings: Settings, params: Params, heard: Analysis) -> Problem:
+def pose(settings: Settings, params: Params, analysis: Analysis) -> Problem:
     """The problem, less the recognizer."""
-    bands, length = heard.mel.shape[1], heard.live.sum()
+    bands, length = analysis.mel.shape[1], analysis.frame_mask.sum()
     weights = 10 ** (across_bands(params.band_weights, bands) * params.compression / 10)
-    weights = jnp.tile(weights * heard.carried, 3 if settings.deltas else 1)
-    weighted = weights * features(settings, params.compression, heard.mel, 0, length - 1)
+    weights = jnp.tile(weights * analysis.band_mask, 3 if settings.deltas else 1)
+    weighted = weights * features(settings, params.compression, analysis.mel, 0, length - 1)
     query = make_query(settings.search, weighted, length)
     low, high = params.gain_low**params.compression, params.gain_high**params.compression
     # Silence has no norm. Any scale then gives the same nothing.
@@ -97,25 +97,25 @@ def pose(settings: Settings, params: Params, heard: Analysis) -> Problem:
 
 
 def solve(
-    settings: Settings, params: Params, prepared: Prepared, heard: Analysis, barred: int = -1
+    settings: Settings, params: Params, prepared: Prepared, analysis: Analysis, barred: int = -1
 ) -> tuple[Problem, Result]:
     """Search the whole corpus, but for the speaker numbered `barred`."""
-    problem = pose(settings, params, heard)._replace(barred_speaker=np.int32(barred))
+    problem = pose(settings, params, analysis)._replace(barred_speaker=np.int32(barred))
     start = parallel_start(problem, prepared.sample)
     if np.asarray(params.lam) != 0:
-        problem = problem._replace(grammar=prepared.matcher.library.scoring.grammar)
+        problem = problem._replace(grammar=prepared.matcher.corpus_index.scoring.grammar)
     return problem, search(problem, prepared.matcher.source, start)
 
 
 def find(
-    settings: Settings, params: Params, prepared: Prepared, heard: Analysis, barred: int = -1
+    settings: Settings, params: Params, prepared: Prepared, analysis: Analysis, barred: int = -1
 ) -> tuple[Kept, Report]:
     """`solve`, and fetch the kept candidates from the corpus, which may lie in its file."""
-    problem, result = solve(settings, params, prepared, heard, barred)
-    library = prepared.matcher.library
-    best = rivals(problem, result, library.scoring.grammar)
+    problem, result = solve(settings, params, prepared, analysis, barred)
+    corpus_index = prepared.matcher.corpus_index
+    best = top_k(problem, result, corpus_index.scoring.grammar)
 
-    corpus, margin = library.corpus, MARGIN * settings.deltas
+    corpus, margin = corpus_index.corpus, MARGIN * settings.deltas
     index = np.minimum(np.asarray(best.index), len(corpus.mel) - 1)
     frames = index[..., None] + np.arange(-margin, settings.search.length + margin)
     sentence = np.searchsorted(corpus.frame_bounds, index, side="right")

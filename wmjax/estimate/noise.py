@@ -37,7 +37,7 @@ def recursive_noise(
 def noise_between(
     power: Float[Array, "frames bins"],
     absence: Float[Array, "frames bins"],
-    live: Bool[Array, " frames"],
+    frame_mask: Bool[Array, " frames"],
     deviation: ArrayLike,
     anchor: ArrayLike,
 ) -> Float[Array, "frames bins"]:
@@ -45,7 +45,7 @@ def noise_between(
 
     Where speech never pauses, the whole sentence's average takes over, with the weight `anchor`.
     """
-    weight = jnp.where(live[:, None], absence, 0)
+    weight = jnp.where(frame_mask[:, None], absence, 0)
     # In clean speech every weight may vanish, and with them the noise.
     overall = jnp.sum(weight * power, axis=0) / (weight.sum(0) + 1e-7)
     return (blur(weight * power, deviation) + anchor * overall) / (blur(weight, deviation) + anchor)
@@ -55,7 +55,7 @@ def recalled_noise(
     power: Float[Array, "frames bins"],
     share: Float[Array, "frames bins"],
     absence: Float[Array, "frames bins"],
-    live: Bool[Array, " frames"],
+    frame_mask: Bool[Array, " frames"],
     likeness: ArrayLike,
     fallback: Float[Array, "frames bins"],
     anchor: ArrayLike,
@@ -71,12 +71,12 @@ def recalled_noise(
     apart = jnp.abs(jnp.arange(span) - jnp.arange(span)[:, None]) > 5
 
     def recall(piece: tuple[Array, ...]) -> Array:
-        power, share, absence, live = piece
-        look = safe.root(power * share, 0.25) * live[:, None]
-        look = (look - look.sum(0) / jnp.maximum(live.sum(), 1)) * VOICED_BAND
+        power, share, absence, frame_mask = piece
+        look = safe.root(power * share, 0.25) * frame_mask[:, None]
+        look = (look - look.sum(0) / jnp.maximum(frame_mask.sum(), 1)) * VOICED_BAND
         look *= jax.lax.rsqrt(jnp.sum(look**2, axis=1, keepdims=True) + 1e-9)
         cosine = jnp.matmul(look, look.T, precision="highest")
-        weight = jnp.where(apart & live, jnp.exp(likeness * (cosine - 1)), 0)
+        weight = jnp.where(apart & frame_mask, jnp.exp(likeness * (cosine - 1)), 0)
         sums = jnp.matmul(weight, jnp.hstack([absence * power, absence]), precision="highest")
         return sums / (weight.sum(1, keepdims=True) + 1e-9)
 
@@ -84,7 +84,7 @@ def recalled_noise(
         padding = [(0, -frames % span)] + [(0, 0)] * (values.ndim - 1)
         return jnp.pad(values, padding).reshape(-1, span, *values.shape[1:])
 
-    sums = jax.lax.map(recall, jax.tree.map(cut, (power, share, absence, live)))
+    sums = jax.lax.map(recall, jax.tree.map(cut, (power, share, absence, frame_mask)))
     total, mass = jnp.hsplit(jax.lax.collapse(sums, 0, 2)[:frames], 2)
     return (total + anchor * fallback) / (mass + anchor)
 

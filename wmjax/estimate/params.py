@@ -24,7 +24,7 @@ class Params(NamedTuple):
         compression: The features are mel power raised to this.
         band_weights: In dB, at points evenly spaced over the bands. They weight the power
             before it is compressed, as a pre-emphasis does.
-        taper: How fast a segment's vote falls off from its centre; zero is eq. 16's average.
+        taper: How fast a segment's weight falls off from its centre; zero is eq. 16's average.
         filter: From the speech estimate to the gain.
     """
 

@@ -51,7 +51,7 @@ def gated_gain(
     rule: Callable[[Array, Array], Array],
     params: Params,
     power: Float[Array, "frames bins"],
-    live: Bool[Array, " frames"],
+    frame_mask: Bool[Array, " frames"],
 ) -> Float[Array, "frames bins"]:
     """The gains `rule(prior_snr, posterior_snr)`. The first 120 ms are taken for noise."""
 
@@ -68,4 +68,4 @@ def gated_gain(
         gain = rule(prior, posterior)
         return frames.unless_silent(power, State(noise, gain**2 * power), state), gain
 
-    return frames.follow(init, step, power, live)
+    return frames.scan(init, step, power, frame_mask)

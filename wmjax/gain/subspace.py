@@ -65,10 +65,10 @@ def subspace_filter(params: Params, audio: Float[Array, " samples"]) -> Float[Ar
 
     def step(noise: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
         window, noisy = now
-        heard = frames.sounding(noisy)
-        absent = heard & (noisy[0] <= params.threshold * noise[0])
+        audible = frames.sounding(noisy)
+        absent = audible & (noisy[0] <= params.threshold * noise[0])
         noise += absent * (1 - params.averaging) * (noisy - noise)
-        return noise, jax.lax.cond(heard, enhance, lambda *_: 0 * window, window, noisy, noise)
+        return noise, jax.lax.cond(audible, enhance, lambda *_: 0 * window, window, noisy, noise)
 
     enhanced = jax.lax.scan(step, frames.opening(lags, _OPENING).mean(0), (windows, lags))[1]
     weights = jnp.broadcast_to(synthesise(jnp.ones((vectors, VECTORS.size))), enhanced.shape)

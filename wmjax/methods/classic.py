@@ -46,8 +46,9 @@ def _wiener_rule(prior_snr: Array, posterior_snr: Array) -> Array:
 
 @jax.jit
 def _omlsa(settings: imcra.Settings, params: OmlsaParams, prepared: None, clip: Clip) -> Array:
-    def gain(power: Array, live: Array) -> Array:
-        noise = Tracker(settings, imcra.init, imcra.step).track(params.noise, power, live).noise
+    def gain(power: Array, frame_mask: Array) -> Array:
+        tracker = Tracker(settings, imcra.init, imcra.step)
+        noise = tracker.track(params.noise, power, frame_mask).noise
         return omlsa.omlsa_gain(params.gain, power, noise)
 
     return filtered(clip, settings.grid, gain)

@@ -75,10 +75,10 @@ class FusedParams(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """The mask's and the search's findings. `noise` is on the scale of `heard.power`."""
+    """The mask's and the search's findings. `noise` is on the scale of `analysis.power`."""
 
     clip: Clip
-    heard: Analysis
+    analysis: Analysis
     presence: Float[Array, "frames bins"]
     noise: Float[Array, "frames bins"]
     kept: Kept
@@ -92,37 +92,40 @@ def prepare(settings: Settings, params: FusedParams, corpus: Corpus) -> Prepared
 def observe(
     settings: Settings, params: FusedParams, prepared: Prepared, clip: Clip, barred: int = -1
 ) -> Evidence:
-    heard = analyse(clip, prepared.bands)
-    presence, noise, cleaned = _listen(params, heard)
+    analysis = analyse(clip, prepared.bands)
+    presence, noise, cleaned = _track_noise(params, analysis)
     found = matching.find(settings, params.wide, prepared, cleaned, barred)
-    return Evidence(clip, heard, presence, noise, *found)
+    return Evidence(clip, analysis, presence, noise, *found)
 
 
 def matched_speech(
     settings: Settings, params: FusedParams, evidence: Evidence
 ) -> Float[Array, "frames bands"]:
-    """The match's speech estimate, on the scale of `heard.mel`."""
-    cleaned = subtract(params, evidence.heard, evidence.noise)
+    """The match's speech estimate, on the scale of `analysis.mel`."""
+    cleaned = subtract(params, evidence.analysis, evidence.noise)
     return speech_estimate(settings, params.wide, cleaned, evidence.kept)
 
 
 @jax.jit
 def render(settings: Settings, params: FusedParams, evidence: Evidence) -> Float[Array, " samples"]:
     speech = matched_speech(settings, params, evidence)
-    gain = guided_gain(params.wide.filter, evidence.heard, speech)
-    return istft(gain * evidence.heard.spectrum, len(evidence.clip.audio))
+    gain = guided_gain(params.wide.filter, evidence.analysis, speech)
+    return istft(gain * evidence.analysis.spectrum, len(evidence.clip.audio))
 
 
-def subtract(params: FusedParams, heard: Analysis, noise: Float[Array, "frames bins"]) -> Analysis:
+def subtract(
+    params: FusedParams, analysis: Analysis, noise: Float[Array, "frames bins"]
+) -> Analysis:
     """What the search is shown."""
-    left = heard.mel - params.subtraction * mel_power(noise, heard.mel.shape[1])
-    return heard._replace(mel=jnp.maximum(left, params.remainder * heard.mel))
+    left = analysis.mel - params.subtraction * mel_power(noise, analysis.mel.shape[1])
+    return analysis._replace(mel=jnp.maximum(left, params.remainder * analysis.mel))
 
 
 @jax.jit
-def _listen(params: FusedParams, heard: Analysis) -> tuple[Array, Array, Analysis]:
-    tracked = mask2d.track(mask2d.Settings(grid=GRID), mask2d.Params(), heard.power, heard.live)
-    return tracked.soft, tracked.noise, subtract(params, heard, tracked.noise)
+def _track_noise(params: FusedParams, analysis: Analysis) -> tuple[Array, Array, Analysis]:
+    settings = mask2d.Settings(grid=GRID)
+    tracked = mask2d.track(settings, mask2d.Params(), analysis.power, analysis.frame_mask)
+    return tracked.soft, tracked.noise, subtract(params, analysis, tracked.noise)
 
 
 def _run(settings: Settings, params: FusedParams, prepared: Prepared, clip: Clip) -> Array:

@@ -42,7 +42,7 @@ def hints(
     """What the match and the mask have to tell the network."""
     speech = fused.matched_speech(settings, params, evidence)
     frames = NETWORK_GRID.frames(len(evidence.clip.audio))
-    return make_hints(evidence.heard, speech, evidence.presence, evidence.noise, frames)
+    return make_hints(evidence.analysis, speech, evidence.presence, evidence.noise, frames)
 
 
 @jax.jit

@@ -103,46 +103,48 @@ def prepare(settings: Settings, params: Params, corpus: Corpus) -> Prepared:
 
 @jax.jit
 def run(settings: Settings, params: Params, prepared: Prepared, clip: Clip) -> Array:
-    heard = analyse(clip, prepared.codebook.means.shape[1])
+    analysis = analyse(clip, prepared.codebook.means.shape[1])
 
     def iterate(estimates: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
         noise, channel = estimates
         codebook = prepared.codebook._replace(means=prepared.codebook.means + channel[None])
-        ratios = _ratios(settings, params, codebook, heard, noise.mean(0, where=live))
+        ratios = _ratios(settings, params, codebook, analysis, noise.mean(0, where=frame_mask))
         found = longest_matches(ratios, prepared.segments, settings.lengths, settings.hop)
         speech = _speech(found, codebook, settings.hop)[: len(noise)]
         for _round in range(2):
             absence = safe.divide(noise, speech + noise) ** 4
-            noise = noise_between(heard.mel, absence, heard.live, _NOISE_FRAMES, 0.05)
+            noise = noise_between(analysis.mel, absence, analysis.frame_mask, _NOISE_FRAMES, 0.05)
         share = safe.divide(speech, speech + noise)
-        error = (log_mel(heard.mel) - log_mel(speech + noise)) * share
-        channel += error.sum(0, where=live) / (share.sum(0, where=live) + _CHANNEL_FRAMES)
+        error = (log_mel(analysis.mel) - log_mel(speech + noise)) * share
+        weight = share.sum(0, where=frame_mask) + _CHANNEL_FRAMES
+        channel += error.sum(0, where=frame_mask) / weight
         return (noise, channel), share
 
-    live, energy = heard.live[:, None], jnp.where(heard.live, heard.mel.sum(1), jnp.inf)
-    quietest = energy <= jnp.sort(energy)[live.sum() // 4]
-    noise = heard.mel.mean(0, where=quietest[:, None])
-    start = jnp.broadcast_to(noise, heard.mel.shape), jnp.zeros_like(noise)
+    frame_mask = analysis.frame_mask[:, None]
+    energy = jnp.where(analysis.frame_mask, analysis.mel.sum(1), jnp.inf)
+    quietest = energy <= jnp.sort(energy)[frame_mask.sum() // 4]
+    noise = analysis.mel.mean(0, where=quietest[:, None])
+    start = jnp.broadcast_to(noise, analysis.mel.shape), jnp.zeros_like(noise)
     share = jax.lax.scan(iterate, start, length=settings.passes)[1][-1]
     to_bins = interpolation(len(noise))
     gain = jnp.matmul(safe.root(share, params.exponent), to_bins, precision="highest")
-    return istft(jnp.maximum(gain, params.floor) * heard.spectrum, len(clip.audio))
+    return istft(jnp.maximum(gain, params.floor) * analysis.spectrum, len(clip.audio))
 
 
 def _ratios(
-    settings: Settings, params: Params, codebook: Codebook, heard: Analysis, noise: Array
+    settings: Settings, params: Params, codebook: Codebook, analysis: Analysis, noise: Array
 ) -> Float[Array, "codes frames"]:
     """Each code's log likelihood at its best noise level, less that of the whole mixture."""
-    weights = heard.carried * params.sharpness
+    weights = analysis.band_mask * params.sharpness
     conditions = (
         noisy_likelihoods(
-            codebook, heard.mel, noise * 10 ** (db / 10), params.noise_variance, weights
+            codebook, analysis.mel, noise * 10 ** (db / 10), params.noise_variance, weights
         )
         for db in settings.noise_db
     )
     likelihoods = functools.reduce(jnp.maximum, conditions)
     mixture = jax.nn.logsumexp(likelihoods + codebook.log_weights[:, None], 0)
-    return (likelihoods - mixture[None]) * heard.live[None]
+    return (likelihoods - mixture[None]) * analysis.frame_mask[None]
 
 
 def _speech(found: Longest, codebook: Codebook, hop: int) -> Float[Array, "frames bands"]:

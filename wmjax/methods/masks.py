@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 @functools.partial(jax.jit, static_argnames="tracker")
 def _run(tracker: Tracker, params: Any, prepared: None, clip: Clip) -> Float[Array, " samples"]:
-    def mask(power: Array, live: Array) -> Array:
-        return binary_mask(tracker.track(params, power, live))
+    def mask(power: Array, frame_mask: Array) -> Array:
+        return binary_mask(tracker.track(params, power, frame_mask))
 
     return filtered(clip, tracker.settings.grid, mask)
 

@@ -55,15 +55,15 @@ def pose(
     settings: MatchSettings, params: PublishedParams, matcher: Matcher, heard: Analysis
 ) -> Problem:
     """Eq. 11 on uncompressed mel power."""
-    grammar = matcher.library.scoring.grammar if np.asarray(params.lam) != 0 else None
+    grammar = matcher.corpus_index.scoring.grammar if np.asarray(params.lam) != 0 else None
     return _pose(settings, params, heard)._replace(grammar=grammar)
 
 
 @jax.jit
-def _pose(settings: MatchSettings, params: PublishedParams, heard: Analysis) -> Problem:
-    length = heard.live.sum()
-    weights = jnp.tile(heard.carried.astype(heard.mel.dtype), 3 if settings.deltas else 1)
-    weighted = weights * features(settings, 1.0, heard.mel, 0, length - 1)
+def _pose(settings: MatchSettings, params: PublishedParams, analysis: Analysis) -> Problem:
+    length = analysis.frame_mask.sum()
+    weights = jnp.tile(analysis.band_mask.astype(analysis.mel.dtype), 3 if settings.deltas else 1)
+    weighted = weights * features(settings, 1.0, analysis.mel, 0, length - 1)
     return Problem(
         make_query(settings.search, weighted, length),
         weights,
@@ -79,8 +79,8 @@ def reconstruct(
     """Section IV-C: filter the input by the chain's spectra."""
     frames = np.asarray(chain.segments.index)[:, None] + np.arange(settings.search.length)
     spectra = corpus.spectra(np.minimum(frames, len(corpus.mel) - 1))
-    heard = analyse(clip, corpus.mel.shape[1])
-    return _filter(settings, params, clip, heard, spectra, chain.gain)
+    analysis = analyse(clip, corpus.mel.shape[1])
+    return _filter(settings, params, clip, analysis, spectra, chain.gain)
 
 
 @jax.jit
@@ -88,20 +88,20 @@ def _filter(
     settings: MatchSettings,
     params: PublishedParams,
     clip: Clip,
-    heard: Analysis,
+    analysis: Analysis,
     spectra: Float[Array, "positions length bins"],
     gain: Float[Array, " positions"],
 ) -> Float[Array, " samples"]:
     """Eqs. 16, 17 and 18."""
-    live = jnp.broadcast_to(gain[:, None] > 0, spectra.shape[:2]).astype(gain.dtype)
+    weight = jnp.broadcast_to(gain[:, None] > 0, spectra.shape[:2]).astype(gain.dtype)
     segments = gain[:, None, None] * spectra
-    speech = overlap_average(segments, live, settings.search.hop, len(heard.power))
-    noise = recursive_noise(heard.power, speech, params.alpha)
-    return istft(safe.divide(speech, speech + noise) * heard.spectrum, len(clip.audio))
+    speech = overlap_average(segments, weight, settings.search.hop, len(analysis.power))
+    noise = recursive_noise(analysis.power, speech, params.alpha)
+    return istft(safe.divide(speech, speech + noise) * analysis.spectrum, len(clip.audio))
 
 
 def _run(settings: MatchSettings, params: PublishedParams, matcher: Matcher, clip: Clip) -> Array:
-    corpus = matcher.library.corpus
+    corpus = matcher.corpus_index.corpus
     problem = pose(settings, params, matcher, analyse(clip, corpus.mel.shape[1]))
     result = search(problem, matcher.source, segment_start(problem, matcher.source))
     return reconstruct(settings, params, corpus, clip, result.chain)
@@ -110,7 +110,7 @@ def _run(settings: MatchSettings, params: PublishedParams, matcher: Matcher, cli
 def _run_segment(
     settings: MatchSettings, params: PublishedParams, matcher: Matcher, clip: Clip
 ) -> Array:
-    corpus = matcher.library.corpus
+    corpus = matcher.corpus_index.corpus
     problem = pose(settings, params, matcher, analyse(clip, corpus.mel.shape[1]))
     return reconstruct(settings, params, corpus, clip, segment_start(problem, matcher.source))
 

@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 def filtered(
     clip: Clip, grid: Grid, gain_of: Callable[[Array, Array], Array]
 ) -> Float[Array, " samples"]:
-    """Apply `gain_of(power, live)`, frames by bins, to a clip's spectrum.
+    """Apply `gain_of(power, frame_mask)`, frames by bins, to a clip's spectrum.
 
-    The first frame of padding still overlaps the last samples, so it keeps the last live gain.
+    The first frame of padding still overlaps the last samples, so it keeps the last real gain.
     """
-    spectrum, live = stft(clip.audio, grid), clip.live(grid)
-    gain = gain_of(power(spectrum), live)
-    held = jnp.where(live[:, None], gain, gain[live.sum() - 1][None])
+    spectrum, frame_mask = stft(clip.audio, grid), clip.live(grid)
+    gain = gain_of(power(spectrum), frame_mask)
+    held = jnp.where(frame_mask[:, None], gain, gain[frame_mask.sum() - 1][None])
     return istft(held * spectrum, len(clip.audio), grid)

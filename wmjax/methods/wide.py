@@ -41,7 +41,7 @@ class Match:
     @property
     def chain(self) -> Int[Array, " positions"]:
         """The corpus frame at which each position's segment starts."""
-        return self.kept.rivals.index[..., : self._positions, 0]
+        return self.kept.top_k.index[..., : self._positions, 0]
 
     @property
     def gains(self) -> Float[Array, " positions"]:
@@ -84,15 +84,15 @@ def render(params: Params, match: Match) -> Float[Array, " samples"]:
 def observe(
     settings: Settings, params: Params, prepared: Prepared, clip: Clip, barred: int = -1
 ) -> Match:
-    heard = analyse(clip, prepared.bands)
-    return Match(settings, clip, *find(settings, params, prepared, heard, barred), len(clip.audio))
+    kept, report = find(settings, params, prepared, analyse(clip, prepared.bands), barred)
+    return Match(settings, clip, kept, report, len(clip.audio))
 
 
 @jax.jit
 def _render(settings: Settings, params: Params, clip: Clip, kept: Kept) -> Array:
-    heard = analyse(clip, kept.mel.shape[-1])
-    speech = speech_estimate(settings, params, heard, kept)
-    return istft(guided_gain(params.filter, heard, speech) * heard.spectrum, len(clip.audio))
+    analysis = analyse(clip, kept.mel.shape[-1])
+    speech = speech_estimate(settings, params, analysis, kept)
+    return istft(guided_gain(params.filter, analysis, speech) * analysis.spectrum, len(clip.audio))
 
 
 @functools.lru_cache(maxsize=2)

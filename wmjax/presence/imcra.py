@@ -115,6 +115,7 @@ def step(
     average = state.average + rate * (power - state.average)
 
     new = State(first, second, average, logmmse_gain(prior, posterior) ** 2 * posterior)
-    new, heard = frames.unless_silent(power, new, state), frames.sounding(power)
+    new, audible = frames.unless_silent(power, new, state), frames.sounding(power)
     even = jnp.full((2, len(power)), 0.5, power.dtype)
-    return new, Presence(soft * heard, new.average * params.bias, jnp.where(heard, odds, -1), even)
+    evidence = jnp.where(audible, odds, -1)
+    return new, Presence(soft * audible, new.average * params.bias, evidence, even)

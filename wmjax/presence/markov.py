@@ -105,9 +105,9 @@ def adapt_transitions(
     """
     pairs = alpha * transitions.pairs + (1 - alpha) * posterior
     to, away = transitions.to_speech, 1 - transitions.to_speech
-    slope = posterior[:, 1] / to - posterior[:, 0] / away
+    grad = posterior[:, 1] / to - posterior[:, 0] / away
     curvature = memory * (pairs[:, 1] / to**2 + pairs[:, 0] / away**2)
-    return Transitions(jnp.clip(to + slope / (curvature + TINY), margin, 1 - margin), pairs)
+    return Transitions(jnp.clip(to + grad / (curvature + TINY), margin, 1 - margin), pairs)
 
 
 def sticky(stay: ArrayLike, chains: int) -> Transitions:
@@ -128,15 +128,15 @@ def mean_power(level: Float[Array, " bins"]) -> Float[Array, " bins"]:
 
 
 def report(
-    heard: Bool[Array, ""],
+    audible: Bool[Array, ""],
     soft: Float[Array, " bins"],
     noise: Float[Array, " bins"],
     evidence: Float[Array, " bins"],
     time: Transitions,
 ) -> Presence:
     """One frame's result. Silence holds no speech, and no path gains from its state before it."""
-    to_speech = jnp.where(heard, time.to_speech, 0.5)
-    return Presence(soft * heard, noise, jnp.where(heard, evidence, -1), to_speech)
+    to_speech = jnp.where(audible, time.to_speech, 0.5)
+    return Presence(soft * audible, noise, jnp.where(audible, evidence, -1), to_speech)
 
 
 def binary_mask(presence: Presence) -> Bool[Array, "frames bins"]:

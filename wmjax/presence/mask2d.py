@@ -163,7 +163,7 @@ def track(
 ) -> Presence:
     """Run `init` and `step` over a whole spectrogram. Frames that are not `live` are silence."""
     start, advance = partial(init, settings, params), partial(step, settings, params)
-    return frames.follow(start, advance, power, live)
+    return frames.scan(start, advance, power, live)
 
 
 def neighbour_factor(own: Float[Array, " bins"], frequency: Transitions) -> Float[Array, " bins"]:
@@ -174,8 +174,8 @@ def neighbour_factor(own: Float[Array, " bins"], frequency: Transitions) -> Floa
     """
     # Beyond the ends the lean is zero, which favours neither state.
     lean = frames.shifted(jnp.tanh(own / 2), frequency.to_speech.shape[1])
-    pull = 2 * frequency.to_speech[:, :, None] - 1
-    noise, speech = (1 + pull * lean[0]) * (1 + pull * lean[1])
+    coupling = 2 * frequency.to_speech[:, :, None] - 1
+    noise, speech = (1 + coupling * lean[0]) * (1 + coupling * lean[1])
     return jnp.log(speech / noise).sum(0)
 
 

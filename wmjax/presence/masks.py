@@ -30,7 +30,7 @@ class Tracker:
     ) -> Presence:
         """Run over a whole spectrogram. Frames that are not `live` are silence."""
         start, advance = (partial(part, self.settings, params) for part in (self.init, self.step))
-        return frames.follow(start, advance, power, live)
+        return frames.scan(start, advance, power, live)
 
 
 MASKS: dict[str, tuple[Tracker, Any]] = {

@@ -84,10 +84,10 @@ def spectra(blocks: Iterable[np.ndarray], grid: Grid) -> Iterator[Float[np.ndarr
 def _first_sounds(pieces: Iterable[np.ndarray]) -> np.ndarray:
     """The first piece's worth of frames, once each digital silence is cut to one frame."""
     kept: list[np.ndarray] = []
-    heard = np.zeros(1, bool)
+    audible = np.zeros(1, bool)
     for piece in pieces:
-        heard = np.append(heard[-1], piece.max(1) > SILENCE)
-        kept.extend(piece[heard[1:] | heard[:-1]])
+        audible = np.append(audible[-1], piece.max(1) > SILENCE)
+        kept.extend(piece[audible[1:] | audible[:-1]])
         if len(kept) >= PIECE:
             break
     return _whole(np.array(kept[:PIECE], np.float32).reshape(-1, piece.shape[1]))

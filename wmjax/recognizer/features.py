@@ -35,6 +35,6 @@ def features(mel: Float[np.ndarray, "frames bands"]) -> Float[np.ndarray, "frame
 def _features(mel: Float[Array, "frames bands"], length: int) -> Float[Array, "frames features"]:
     cepstra = mfcc(mel + _FLOOR, count=CEPSTRA)
     # Digital silence, the padding included, says nothing of the microphone. It may have an offset.
-    heard = mel[:, mel.shape[1] // 2, None] > _DIGITAL_SILENCE
-    mean = jnp.sum(cepstra * heard, 0, keepdims=True) / jnp.maximum(heard.sum(), 1)
+    audible = mel[:, mel.shape[1] // 2, None] > _DIGITAL_SILENCE
+    mean = jnp.sum(cepstra * audible, 0, keepdims=True) / jnp.maximum(audible.sum(), 1)
     return with_deltas(cepstra - mean, last=length - 1)

@@ -25,7 +25,7 @@ class Grouped(NamedTuple):
 
     state: Int[Array, " blocks"]
     features: Float[Array, "blocks frames features"]
-    live: Bool[Array, "blocks frames"]
+    frame_mask: Bool[Array, "blocks frames"]
 
 
 @jax.jit
@@ -72,7 +72,7 @@ def refit(model: Recognizer, grouped: Grouped, variance: Float[Array, " features
     def gather(sums: Array, block: Grouped) -> tuple[Array, None]:
         powers = _powers(block.features)
         scores = jnp.matmul(coefficients[block.state], powers.T, precision="highest")
-        shares = jax.nn.softmax(scores, axis=0) * block.live[None]
+        shares = jax.nn.softmax(scores, axis=0) * block.frame_mask[None]
         return sums.at[block.state].add(jnp.matmul(shares, powers, precision="highest")), None
 
     sums, _ = jax.lax.scan(gather, jnp.zeros_like(coefficients), grouped)

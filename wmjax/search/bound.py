@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
 
-from wmjax.search.chain import dot, vacancies
+from wmjax.search.chain import dot, leave_each_out
 from wmjax.search.objective import HeldScale
 
 if TYPE_CHECKING:
@@ -36,13 +36,13 @@ def carry_bound(
     mean = segments.mean(1)
     varying = jnp.sum((segments - mean[:, None]) ** 2, axis=(1, 2))
     # A candidate moves the chain's mean too, which makes its own mean frame count for less.
-    stretch = query.settings.length / (1 - 1 / query.live.sum())
+    stretch = query.settings.length / (1 - 1 / query.mask.sum())
 
     def aim(chain: Chain) -> tuple[Array, Array]:
         """The target's mean frame, and the incumbent's squared distance from the target."""
-        vacancy = vacancies(query, chain)
-        target = mean - objective.scale * vacancy.pull
-        held = objective.change(vacancy.sums, vacancy.share)
+        context = leave_each_out(query, chain)
+        target = mean - objective.scale * context.offset
+        held = objective.change(context.sums, context.share)
         return target, jnp.maximum(varying + stretch * dot(target, target) - held, 0)
 
     (old_target, old_distance), (target, distance) = aim(before), aim(after)

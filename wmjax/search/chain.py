@@ -1,4 +1,4 @@
-"""A chain's running sums (eqs. 8 to 10), and the worth of swapping one of its segments."""
+"""A chain's running sums (eqs. 8 to 10), and what swapping one of its segments adds."""
 
 from __future__ import annotations
 
@@ -46,25 +46,25 @@ class Chain(NamedTuple):
     gain: Float[Array, " positions"]
 
 
-class Tally(NamedTuple):
+class RunningSums(NamedTuple):
     """A chain's running sums, with `total` the sum of all its frames."""
 
     sums: Sums
     total: Float[Array, " features"]
 
 
-class Vacancy(NamedTuple):
-    """A position as its candidates see it.
+class LeaveOneOut(NamedTuple):
+    """The chain without one position's segment, as that position's candidates see it.
 
     Attributes:
         sums: The whole chain's.
         share: The part of them that is the incumbent's.
-        pull: Its inner product with a candidate's `total` is D.
+        offset: Minus the other segments' part of the mean frame. Times a candidate's `total`, D.
     """
 
     sums: Sums
     share: Sums
-    pull: Float[Array, "... features"]
+    offset: Float[Array, "... features"]
 
 
 def pick(tree: Tree, index: Any) -> Tree:
@@ -75,35 +75,35 @@ def dot(a: Float[Array, "... features"], b: Float[Array, "... features"]) -> Flo
     return jnp.sum(a * b, axis=-1)
 
 
-def tally(query: Query, chain: Chain) -> Tally:
+def running_sums(query: Query, chain: Chain) -> RunningSums:
     segments, gain = chain
     totals = gain[:, None] * segments.total
     total = totals.sum(0)
     # Each E holds its own segment's part of L |mu|^2 already; the cross terms are left.
     spread = jnp.sum(gain**2 * segments.spread) - jnp.sum(totals * (total - totals)) / query.span
-    return Tally(Sums(jnp.sum(gain * segments.product), spread), total)
+    return RunningSums(Sums(jnp.sum(gain * segments.product), spread), total)
 
 
-def vacate(query: Query, running: Tally, incumbent: Chain) -> Vacancy:
+def leave_one_out(query: Query, running: RunningSums, incumbent: Chain) -> LeaveOneOut:
     """Take one position's segment out of the sums."""
     segment, gain = incumbent
-    pull = (gain * segment.total - running.total) / query.span
-    return Vacancy(running.sums, terms_of(segment, pull).at(gain), pull)
+    offset = (gain * segment.total - running.total) / query.span
+    return LeaveOneOut(running.sums, terms_of(segment, offset).at(gain), offset)
 
 
-def vacancies(query: Query, chain: Chain) -> Vacancy:
-    """`vacate` each position in turn."""
-    return jax.vmap(vacate, (None, None, 0))(query, tally(query, chain), chain)
+def leave_each_out(query: Query, chain: Chain) -> LeaveOneOut:
+    """`leave_one_out` each position in turn."""
+    return jax.vmap(leave_one_out, (None, None, 0))(query, running_sums(query, chain), chain)
 
 
-def terms_of(candidates: Candidates, pull: Float[Array, " features"]) -> Terms:
-    return Terms(candidates.product, dot(candidates.total, pull), candidates.spread)
+def terms_of(candidates: Candidates, offset: Float[Array, " features"]) -> Terms:
+    return Terms(candidates.product, dot(candidates.total, offset), candidates.spread)
 
 
-def offer(objective: Objective, vacancy: Vacancy, terms: Terms) -> tuple[Array, Array]:
+def score_swaps(objective: Objective, context: LeaveOneOut, terms: Terms) -> tuple[Array, Array]:
     """Each candidate's best gain, and what it adds to the objective at that gain."""
-    gain = objective.gain(vacancy.sums.minus(vacancy.share), terms)
-    return gain, objective.change(vacancy.sums, terms.at(gain).minus(vacancy.share))
+    gain = objective.gain(context.sums.minus(context.share), terms)
+    return gain, objective.change(context.sums, terms.at(gain).minus(context.share))
 
 
 def recognition_change(
@@ -113,37 +113,37 @@ def recognition_change(
     assert problem.grammar is not None
     query, held = problem.query, chain.segments
     options = jnp.append(kind, held.kind[position])
-    swaps = problem.grammar.swaps(held.kind, query.live, position, options)
+    swaps = problem.grammar.swaps(held.kind, query.mask, position, options)
     rise = (swaps[:-1] - swaps[-1]).reshape(kind.shape) + (own - held.own[position])
     return rise / net_length(query)
 
 
-def appraise(
-    problem: Problem, chain: Chain, vacancy: Vacancy, position: Array, options: Candidates
+def score_options(
+    problem: Problem, chain: Chain, context: LeaveOneOut, position: Array, options: Candidates
 ) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
     """The gain of each option at one position, and what it adds to eq. 13's RH."""
-    gain, change = offer(problem.objective, vacancy, terms_of(options, vacancy.pull))
+    gain, change = score_swaps(problem.objective, context, terms_of(options, context.offset))
     if problem.grammar is not None:
-        heard = recognition_change(problem, chain, position, options.kind, options.own)
-        change += problem.lam * heard
+        log_h = recognition_change(problem, chain, position, options.kind, options.own)
+        change += problem.lam * log_h
     allowed = options.admissible | (options.index == chain.segments.index[position])
     return gain, jnp.where(allowed, change, -jnp.inf)
 
 
-def worth(problem: Problem, chain: Chain) -> Float[Array, ""]:
+def objective_value(problem: Problem, chain: Chain) -> Float[Array, ""]:
     """RH of eq. 11."""
     query = problem.query
-    value = problem.objective.value(tally(query, chain).sums)
+    value = problem.objective.value(running_sums(query, chain).sums)
     if problem.grammar is None:
         return value
-    heard = problem.grammar.total(chain.segments.kind, query.live)
-    heard += jnp.where(query.live, chain.segments.own, 0).sum()
-    return value + problem.lam * heard / net_length(query)
+    log_h = problem.grammar.total(chain.segments.kind, query.mask)
+    log_h += jnp.where(query.mask, chain.segments.own, 0).sum()
+    return value + problem.lam * log_h / net_length(query)
 
 
 def net_length(query: Query) -> Int[Array, ""]:
     """T of eq. 12."""
-    return query.live.sum() * query.settings.hop
+    return query.mask.sum() * query.settings.hop
 
 
 def best_of(score: Float[Array, "... options"], index: Int[Array, "... options"]) -> Array:

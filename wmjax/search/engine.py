@@ -10,13 +10,20 @@ import jax
 import jax.numpy as jnp
 
 from wmjax.search.bound import carry_bound
-from wmjax.search.chain import appraise, best_of, pick, recognition_change, vacancies, worth
-from wmjax.search.sweep import Progress, settle
+from wmjax.search.chain import (
+    best_of,
+    leave_each_out,
+    objective_value,
+    pick,
+    recognition_change,
+    score_options,
+)
+from wmjax.search.sweep import Progress, converge
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
 
-    from wmjax.search.chain import Candidates, Chain, Vacancy
+    from wmjax.search.chain import Candidates, Chain, LeaveOneOut
     from wmjax.search.problem import Problem
     from wmjax.search.recognition import Grammar
     from wmjax.search.scan import Shortlist
@@ -50,17 +57,17 @@ class Result(NamedTuple):
     left_out: Float[Array, " positions"]
 
 
-class Rivals(NamedTuple):
+class TopK(NamedTuple):
     """The chain's segment, then the best of each other block on the shortlist.
 
     Attributes:
         index: Each segment's first frame in the corpus.
-        heard: What swapping it in would add to log H.
+        log_h: What swapping it in would add to log H.
         valid: False where the corpus had too few candidates, and at padding.
     """
 
     index: Int[Array, "positions kept"]  # type: ignore[assignment]
-    heard: Float[Array, "positions kept"]
+    log_h: Float[Array, "positions kept"]
     valid: Bool[Array, "positions kept"]
 
 
@@ -85,7 +92,7 @@ def search(problem: Problem, source: Source, chain: Chain) -> Result:
         return _sweep_shortlist(problem, progress, *_renew(result, wanted, found), result.rounds)
 
     progress = _begin(problem, chain)
-    found = source.shortlist(problem._replace(wanted=problem.query.live), chain)
+    found = source.shortlist(problem._replace(wanted=problem.query.mask), chain)
     result = _sweep_shortlist(problem, progress, found, found.score[:, -1], progress.sweeps)
     if isinstance(result.converged, jax.core.Tracer):
         return jax.lax.while_loop(unfinished, next_round, result)
@@ -99,13 +106,13 @@ def search(problem: Problem, source: Source, chain: Chain) -> Result:
 
 @jax.jit
 def _begin(problem: Problem, chain: Chain) -> Progress:
-    trace = jnp.full(problem.query.settings.max_sweeps + 1, worth(problem, chain))
+    trace = jnp.full(problem.query.settings.max_sweeps + 1, objective_value(problem, chain))
     return Progress(chain, trace, jnp.zeros((), jnp.int32))
 
 
 @jax.jit
 def _in_doubt(problem: Problem, left_out: Float[Array, " positions"]) -> Bool[Array, " positions"]:
-    return problem.query.live & ~(left_out < 0)
+    return problem.query.mask & ~(left_out < 0)
 
 
 @jax.jit
@@ -121,7 +128,7 @@ def _renew(
 def _sweep_shortlist(
     problem: Problem, progress: Progress, found: Shortlist, left_out: Array, rounds: Array
 ) -> Result:
-    after, settled = settle(problem, progress, found.candidates)
+    after, settled = converge(problem, progress, found.candidates)
     unmoved = after.sweeps == progress.sweeps + 1
     left_out = carry_bound(problem, progress.chain, after.chain, left_out)
     proved = ~_in_doubt(problem, left_out).any()
@@ -129,30 +136,30 @@ def _sweep_shortlist(
 
 
 @jax.jit
-def rivals(problem: Problem, result: Result, grammar: Grammar) -> Rivals:
+def top_k(problem: Problem, result: Result, grammar: Grammar) -> TopK:
     """Keep each position's best candidates.
 
     `grammar` is asked even if the problem left it out, so that lambda has a gradient at zero.
     """
     chain, block = result.chain, problem.query.settings.block
 
-    def keep(position: Array, vacancy: Vacancy, options: Candidates, score: Array) -> Rivals:
-        _, change = appraise(problem, chain, vacancy, position, options)
+    def keep(position: Array, context: LeaveOneOut, options: Candidates, score: Array) -> TopK:
+        _, change = score_options(problem, chain, context, position, options)
         best = best_of(change, options.index)
         winners = jax.vmap(pick)(options, best)
         held = chain.segments.index[position]
         valid = jnp.isfinite(score) & (winners.index // block != held // block)
         others = jnp.argsort(~valid)[:-1]
         winners = pick(winners, others)
-        heard = recognition_change(
+        log_h = recognition_change(
             problem._replace(grammar=grammar), chain, position, winners.kind, winners.own
         )
-        return Rivals(
+        return TopK(
             jnp.append(held, winners.index),
-            jnp.append(0, heard),
-            jnp.append(True, valid[others]) & problem.query.live[position],
+            jnp.append(0, log_h),
+            jnp.append(True, valid[others]) & problem.query.mask[position],
         )
 
-    positions = jnp.arange(len(chain.gain))
+    positions, contexts = jnp.arange(len(chain.gain)), leave_each_out(problem.query, chain)
     found = result.shortlist
-    return jax.vmap(keep)(positions, vacancies(problem.query, chain), found.candidates, found.score)
+    return jax.vmap(keep)(positions, contexts, found.candidates, found.score)

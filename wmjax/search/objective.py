@@ -1,4 +1,4 @@
-"""Objectives: what a chain is worth, and what one swap adds, from running sums.
+"""Objectives: a chain's value, and what one swap adds, from running sums.
 
 Y is the input's chain of segments and S the corpus chain, each without its mean frame. Y has
 unit norm. With one position emptied and a candidate put there at gain g,
@@ -47,7 +47,7 @@ class Objective(Protocol):
     """A pytree. Its methods work element by element."""
 
     def value(self, sums: Sums) -> Array:
-        """The worth of a chain."""
+        """The value of a chain."""
 
     def gain(self, rest: Sums, terms: Terms) -> Array:
         """The candidate's best gain, given A and C."""
@@ -109,8 +109,8 @@ class HeldScale(NamedTuple):
         return self.change(sums, sums) - 1
 
     def gain(self, rest: Sums, terms: Terms) -> Array:
-        pull = terms.product - self.scale * terms.cross
-        return jnp.clip(pull * safe.divide(1 / self.scale, terms.spread), self.low, self.high)
+        numerator = terms.product - self.scale * terms.cross
+        return jnp.clip(numerator * safe.divide(1 / self.scale, terms.spread), self.low, self.high)
 
     def change(self, sums: Sums, step: Sums) -> Array:
         return (2 * step.product - step.spread * self.scale) * self.scale

@@ -22,26 +22,26 @@ class Query(NamedTuple):
     Attributes:
         frames: Weighted features, reflected at the ends. The chain's mean frame is taken
             off, and the chain is scaled to unit norm.
-        live: Which positions are not padding.
+        mask: Which positions are not padding.
         norm: The chain's norm before that scaling.
     """
 
     settings: SearchSettings
     frames: Float[Array, "reach features"]
-    live: Bool[Array, " positions"]
+    mask: Bool[Array, " positions"]
     norm: Float[Array, ""]
 
     @property
     def span(self) -> Int[Array, ""]:
         """L of eq. 8, the frames in the chain."""
-        return self.live.sum() * self.settings.length
+        return self.mask.sum() * self.settings.length
 
     def spread(self, energy: Array, squared_total: Array) -> Array:
         """E of a segment: its energy, less what the chain's mean takes of it."""
         return energy - squared_total / self.span
 
     def segments(self) -> Float[Array, "positions length features"]:
-        return self.frames[_unfolding(self.settings, len(self.live))]
+        return self.frames[_unfolding(self.settings, len(self.mask))]
 
 
 class Problem(NamedTuple):
@@ -70,16 +70,16 @@ def make_query(
 ) -> Query:
     """Cut the first `length` frames of weighted features into segments."""
     positions = -(-features.shape[0] // settings.hop)
-    live = jnp.arange(positions) * settings.hop < length
+    mask = jnp.arange(positions) * settings.hop < length
     reach = (positions - 1) * settings.hop + settings.length
     period = jnp.maximum(2 * (length - 1), 1)
     time = (jnp.arange(reach) - settings.length // 2) % period
     frames = features[jnp.minimum(time, period - time)]
 
-    uses = jnp.zeros(reach, frames.dtype).at[_unfolding(settings, positions)].add(live[:, None])
+    uses = jnp.zeros(reach, frames.dtype).at[_unfolding(settings, positions)].add(mask[:, None])
     frames = frames - (uses[:, None] * frames).sum(0) / uses.sum()
     norm = safe.root(jnp.sum(uses[:, None] * frames**2))
-    return Query(settings, safe.divide(frames, norm), live, norm)
+    return Query(settings, safe.divide(frames, norm), mask, norm)
 
 
 def _unfolding(settings: SearchSettings, positions: int) -> Int[Array, "positions length"]:

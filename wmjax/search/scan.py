@@ -16,11 +16,11 @@ import numpy as np
 
 from wmjax.search.chain import (
     dot,
+    leave_each_out,
     net_length,
-    offer,
     pick,
     recognition_change,
-    vacancies,
+    score_swaps,
 )
 from wmjax.search.objective import Terms
 from wmjax.search.shard import admits, read_blocks, reciprocal_norm, running_shapes, shape_of
@@ -28,7 +28,7 @@ from wmjax.search.shard import admits, read_blocks, reciprocal_norm, running_sha
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int
 
-    from wmjax.search.chain import Candidates, Chain, Vacancy
+    from wmjax.search.chain import Candidates, Chain, LeaveOneOut
     from wmjax.search.problem import Problem
     from wmjax.search.settings import SearchSettings
     from wmjax.search.shard import Shard
@@ -65,8 +65,8 @@ class _Chunk(NamedTuple):
     frames: Float[Array, "features reach"]
     mean: Float[Array, "features chunk"]
     scale: Float[Array, " chunk"]
-    vacancy: Vacancy | None
-    heard: Float[Array, "kinds chunk"] | None
+    context: LeaveOneOut | None
+    log_h: Float[Array, "kinds chunk"] | None
 
 
 @jax.jit
@@ -77,11 +77,11 @@ def shortlist(problem: Problem, chain: Chain | None, shard: Shard) -> Shortlist:
     """
     query, settings = problem.query, problem.query.settings
     score, blocks = _best_blocks(problem, _chunks(problem, chain), shard)
-    positions = len(query.live)
-    found = _map_live(
+    positions = len(query.mask)
+    found = _map_first(
         lambda one: read_blocks(problem, shard, *one),
         (query.segments(), blocks[:positions]),
-        query.live.sum(),
+        query.mask.sum(),
         batch=1 if jax.default_backend() == "cpu" else settings.chunk_size,
     )
     return Shortlist(score[:positions], *found)
@@ -102,9 +102,9 @@ def _best_blocks(problem: Problem, chunks: _Chunk, shard: Shard) -> tuple[Array,
     slabs = -(-tiles * size // SLAB)
     per_slab = -(-tiles // slabs)
     (count, width), dtype = chunks.scale.shape, chunks.scale.dtype
-    wanted = problem.query.live if problem.wanted is None else problem.wanted
+    wanted = problem.query.mask if problem.wanted is None else problem.wanted
     wanted = _in_chunks(wanted, width).any(1)
-    order, live = jnp.argsort(~wanted).astype(jnp.int32), wanted.sum()
+    order, needed = jnp.argsort(~wanted).astype(jnp.int32), wanted.sum()
 
     def score_tile(number: Array, peaks: Array) -> Array:
         tile = _tile(problem, shard, number * size)
@@ -116,7 +116,7 @@ def _best_blocks(problem: Problem, chunks: _Chunk, shard: Shard) -> tuple[Array,
             corner = jnp.array([at, number % per_slab, 0, 0], jnp.int32)
             return jax.lax.dynamic_update_slice(peaks, best, corner)
 
-        return jax.lax.fori_loop(0, live, score_chunk, peaks)
+        return jax.lax.fori_loop(0, needed, score_chunk, peaks)
 
     def rank_slab(best: tuple[Array, Array], first: Array) -> tuple[tuple[Array, Array], None]:
         peaks = jnp.full((count, per_slab, per_tile, width), -jnp.inf, dtype)
@@ -130,7 +130,7 @@ def _best_blocks(problem: Problem, chunks: _Chunk, shard: Shard) -> tuple[Array,
             blocks = jnp.where(rank < kept, earlier, first * per_tile + rank - kept)
             return best[0].at[at].set(score), best[1].at[at].set(blocks)
 
-        return jax.lax.fori_loop(0, live, rank_chunk, best), None
+        return jax.lax.fori_loop(0, needed, rank_chunk, best), None
 
     shape = count, width, kept
     nothing = jnp.full(shape, -jnp.inf, dtype), jnp.zeros(shape, jnp.int32)
@@ -148,14 +148,14 @@ def _scores(problem: Problem, chunk: _Chunk, tile: _Tile) -> Float[Array, "tile 
     product = sum(diagonal[1:], diagonal[0])
     correlation = (product - _matmul(tile.total, chunk.mean)) * tile.scale[:, None] * chunk.scale
 
-    if chunk.vacancy is None:
+    if chunk.context is None:
         score = correlation
     else:
-        terms = Terms(product, _matmul(tile.total, chunk.vacancy.pull.T), tile.spread[:, None])
-        _, score = offer(problem.objective, chunk.vacancy, terms)
-    if chunk.heard is not None:
-        heard = chunk.heard.at[tile.kind].get(mode="promise_in_bounds")
-        score += problem.lam * (heard + tile.own[:, None] / net_length(problem.query))
+        terms = Terms(product, _matmul(tile.total, chunk.context.offset.T), tile.spread[:, None])
+        _, score = score_swaps(problem.objective, chunk.context, terms)
+    if chunk.log_h is not None:
+        log_h = chunk.log_h.at[tile.kind].get(mode="promise_in_bounds")
+        score += problem.lam * (log_h + tile.own[:, None] / net_length(problem.query))
     return jnp.where(admits(problem, tile.speaker[:, None], correlation), score, -jnp.inf)
 
 
@@ -185,26 +185,26 @@ def _tile(problem: Problem, shard: Shard, start: Array) -> _Tile:
 
 def _chunks(problem: Problem, chain: Chain | None) -> _Chunk:
     query, settings = problem.query, problem.query.settings
-    size, length, positions = settings.chunk_size, settings.length, len(query.live)
+    size, length, positions = settings.chunk_size, settings.length, len(query.mask)
     total, energy = shape_of(query.segments())
-    vacancy = None if chain is None else vacancies(query, chain)
+    context = None if chain is None else leave_each_out(query, chain)
     scale = reciprocal_norm(energy, dot(total, total), length)
 
-    heard = None
+    log_h = None
     if chain is not None and problem.grammar is not None:
         kinds = jnp.arange(problem.grammar.size)
-        heard = _map_live(
+        log_h = _map_first(
             lambda at: recognition_change(problem, chain, at, kinds, jnp.zeros(())),
             jnp.arange(positions),
-            query.live.sum(),
+            query.mask.sum(),
             batch=size,
         )
-        heard = _in_chunks(heard, size).mT
+        log_h = _in_chunks(log_h, size).mT
 
-    mean, scale, vacancy = _in_chunks((total / length, scale, vacancy), size)
+    mean, scale, context = _in_chunks((total / length, scale, context), size)
     time = np.arange(len(scale))[:, None] * size * settings.hop + _by_phase(settings)
     frames = query.frames[np.minimum(time, len(query.frames) - 1)]
-    return _Chunk(frames.mT, mean.mT, scale, vacancy, heard)
+    return _Chunk(frames.mT, mean.mT, scale, context, log_h)
 
 
 def _in_chunks(tree: Any, size: int) -> Any:
@@ -215,8 +215,8 @@ def _in_chunks(tree: Any, size: int) -> Any:
     return jax.tree.map(cut, tree)
 
 
-def _map_live(function: Callable[[Any], Any], items: Any, live: Array, batch: int) -> Any:
-    """`lax.map` in batches, stopping after `live` items so that padding costs nothing."""
+def _map_first(function: Callable[[Any], Any], items: Any, needed: Array, batch: int) -> Any:
+    """`lax.map` in batches, stopping after `needed` items so that padding costs nothing."""
     batches, each = _in_chunks(items, batch), jax.jit(jax.vmap(function))
 
     def fill(at: Array, results: Any) -> Any:
@@ -226,5 +226,5 @@ def _map_live(function: Callable[[Any], Any], items: Any, live: Array, batch: in
     count, length = len(jax.tree.leaves(batches)[0]), len(jax.tree.leaves(items)[0])
     shapes = each.eval_shape(pick(batches, 0))
     empty = jax.tree.map(lambda leaf: jnp.zeros((count, *leaf.shape), leaf.dtype), shapes)
-    results = jax.lax.fori_loop(0, -(-live // batch), fill, empty)
+    results = jax.lax.fori_loop(0, -(-needed // batch), fill, empty)
     return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2)[:length], results)

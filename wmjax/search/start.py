@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from wmjax.search.chain import Candidates, Chain, best_of, dot, offer, pick, vacancies
+from wmjax.search.chain import Candidates, Chain, best_of, dot, leave_each_out, pick, score_swaps
 from wmjax.search.objective import Terms
 from wmjax.search.shard import shape_of
 
@@ -63,14 +63,14 @@ def parallel_start(problem: Problem, sample: Sample) -> Chain:
     def chosen(best: Array) -> Candidates:
         index, kind, own = sample.index[best], sample.kind[best], sample.own[best]
         terms = product[positions, best], total[best], spread[best]
-        return Candidates(index, *terms, kind, own, jnp.zeros_like(query.live))
+        return Candidates(index, *terms, kind, own, jnp.zeros_like(query.mask))
 
     def improve(_: Array, chain: Chain) -> Chain:
-        vacancy = vacancies(query, chain)
-        terms = Terms(product, jnp.matmul(vacancy.pull, total.T, precision="highest"), spread)
-        gain, change = offer(problem.objective, pick(vacancy, (slice(None), None)), terms)
+        context = leave_each_out(query, chain)
+        terms = Terms(product, jnp.matmul(context.offset, total.T, precision="highest"), spread)
+        gain, change = score_swaps(problem.objective, pick(context, (slice(None), None)), terms)
         best = jax.lax.top_k(jnp.where(allowed, change, -jnp.inf), 1)[1][:, 0]
-        return Chain(chosen(best), jnp.where(query.live, gain[positions, best], 0))
+        return Chain(chosen(best), jnp.where(query.mask, gain[positions, best], 0))
 
     # Any chain serves as the first, since only its mean frame matters.
     first = _unit_gains(query, chosen(positions * 61 % len(total)))
@@ -78,4 +78,4 @@ def parallel_start(problem: Problem, sample: Sample) -> Chain:
 
 
 def _unit_gains(query: Query, segments: Candidates) -> Chain:
-    return Chain(segments, query.live.astype(query.frames.dtype))
+    return Chain(segments, query.mask.astype(query.frames.dtype))

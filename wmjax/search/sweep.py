@@ -10,14 +10,14 @@ import jax.numpy as jnp
 
 from wmjax.search.chain import (
     Chain,
-    Tally,
-    appraise,
+    RunningSums,
     best_of,
+    leave_one_out,
+    objective_value,
     pick,
-    tally,
+    running_sums,
+    score_options,
     terms_of,
-    vacate,
-    worth,
 )
 from wmjax.search.objective import Sums
 
@@ -45,11 +45,13 @@ def sweep(
     """Give each position in turn its best option, if that adds more than `threshold`."""
     query = problem.query
 
-    def visit(position: Array, state: tuple[Chain, Tally, Array]) -> tuple[Chain, Tally, Array]:
+    def visit(
+        position: Array, state: tuple[Chain, RunningSums, Array]
+    ) -> tuple[Chain, RunningSums, Array]:
         chain, running, moved = state
         incumbent, here = pick(chain, position), pick(options, position)
-        vacancy = vacate(query, running, incumbent)
-        gain, change = appraise(problem, chain, vacancy, position, here)
+        context = leave_one_out(query, running, incumbent)
+        gain, change = score_options(problem, chain, context, position, here)
         best = best_of(change, here.index)
         better = change[best] > threshold
 
@@ -57,20 +59,20 @@ def sweep(
             return jnp.where(better, new, old)
 
         winner = jax.tree.map(choose, pick(Chain(here, gain), best), incumbent)
-        step = terms_of(winner.segments, vacancy.pull).at(winner.gain).minus(vacancy.share)
-        after = Tally(
+        step = terms_of(winner.segments, context.offset).at(winner.gain).minus(context.share)
+        after = RunningSums(
             Sums(running.sums.product + step.product, running.sums.spread + step.spread),
-            winner.gain * winner.segments.total - vacancy.pull * query.span,
+            winner.gain * winner.segments.total - context.offset * query.span,
         )
         chain = jax.tree.map(lambda leaf, new: leaf.at[position].set(new), chain, winner)
         return chain, jax.tree.map(choose, after, running), moved | better
 
-    start = (chain, tally(query, chain), jnp.array(False))
-    chain, _, moved = jax.lax.fori_loop(0, query.live.sum(), visit, start)
+    start = (chain, running_sums(query, chain), jnp.array(False))
+    chain, _, moved = jax.lax.fori_loop(0, query.mask.sum(), visit, start)
     return chain, moved
 
 
-def settle(
+def converge(
     problem: Problem, progress: Progress, candidates: Candidates
 ) -> tuple[Progress, Bool[Array, ""]]:
     """Sweep until a sweep changes nothing. Also say whether that came before `max_sweeps`."""
@@ -87,7 +89,7 @@ def settle(
     def once(state: tuple[Progress, Array]) -> tuple[Progress, Array]:
         old, trace, sweeps = state[0]
         chain, moved = sweep(problem, old, options, settings.tolerance * jnp.abs(trace[sweeps]))
-        before, value = trace[sweeps], worth(problem, chain)
+        before, value = trace[sweeps], objective_value(problem, chain)
         # Where the fit is perfect, or one segment holds all the energy, rounding alone can move
         # the chain for ever. So new gains count only if RH shows a rise, and a fall is undone.
         fell = value < before - _ROUNDING * (1 + jnp.abs(before))

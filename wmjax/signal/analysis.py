@@ -23,22 +23,22 @@ class Analysis(NamedTuple):
     """`power` and `mel` are divided by the speech's level, which the paper leaves unset.
 
     Attributes:
-        live: The frames that are not padding.
-        carried: The bands that lie within the recording's bandwidth.
+        frame_mask: The frames that are not padding.
+        band_mask: The bands that lie within the recording's bandwidth.
     """
 
     spectrum: Complex[Array, "frames bins"]
     power: Float[Array, "frames bins"]
     mel: Float[Array, "frames bands"]
-    live: Bool[Array, " frames"]
-    carried: Bool[Array, " bands"]
+    frame_mask: Bool[Array, " frames"]
+    band_mask: Bool[Array, " bands"]
 
 
 @functools.partial(jax.jit, static_argnames="bands")
 def analyse(clip: Clip, bands: int) -> Analysis:
-    spectrum, live = stft(clip.audio), clip.live()
-    bins = jnp.where(live[:, None], power(spectrum), 0)
+    spectrum, frame_mask = stft(clip.audio), clip.live()
+    bins = jnp.where(frame_mask[:, None], power(spectrum), 0)
     mel = mel_power(bins, bands)
-    scale = safe.divide(1, speech_level(mel.sum(1), live))
-    carried = jnp.asarray(band_edges(bands)[2:].round()) <= clip.bandwidth
-    return Analysis(spectrum, scale * bins, scale * mel, live, carried)
+    scale = safe.divide(1, speech_level(mel.sum(1), frame_mask))
+    band_mask = jnp.asarray(band_edges(bands)[2:].round()) <= clip.bandwidth
+    return Analysis(spectrum, scale * bins, scale * mel, frame_mask, band_mask)

@@ -39,25 +39,25 @@ def opening(power: Float[Array, "frames bins"], count: int) -> Float[Array, "cou
     A frame next to silence or to an end is partly empty, and is passed over too.
     """
     padded = jnp.pad(sounding(power), 1)
-    heard = jnp.cumsum(padded[:-2] & padded[1:-1] & padded[2:])
-    ranks = jnp.arange(count) % jnp.maximum(heard[-1], 1)
-    return power[jnp.minimum(jnp.sum(heard <= ranks[:, None], axis=1), len(power) - 1)]
+    audible = jnp.cumsum(padded[:-2] & padded[1:-1] & padded[2:])
+    ranks = jnp.arange(count) % jnp.maximum(audible[-1], 1)
+    return power[jnp.minimum(jnp.sum(audible <= ranks[:, None], axis=1), len(power) - 1)]
 
 
 def unless_silent(power: Float[Array, " bins"], new: State, old: State) -> State:
     """The new state, or the old one if the frame is silent: silence says nothing of the noise."""
-    heard = sounding(power)
-    return jax.tree.map(lambda after, before: jnp.where(heard, after, before), new, old)
+    audible = sounding(power)
+    return jax.tree.map(lambda after, before: jnp.where(audible, after, before), new, old)
 
 
-def follow(
+def scan(
     init: Callable[[Array], State],
     step: Callable[[State, Array], tuple[State, Report]],
     power: Float[Array, "frames bins"],
-    live: Bool[Array, " frames"],
+    frame_mask: Bool[Array, " frames"],
 ) -> Report:
-    """Scan a tracker over a spectrogram. Frames not `live` are silence."""
-    power = jnp.where(live[:, None], power, 0)
+    """Scan a tracker over a spectrogram. Frames not `frame_mask` are silence."""
+    power = jnp.where(frame_mask[:, None], power, 0)
     return jax.lax.scan(step, init(power), power)[1]
 
 

@@ -19,8 +19,10 @@ def active_level(energy: Float[Array, " frames"], live: Bool[Array, " frames"]) 
     return safe.divide(jnp.sum(energy * active), active.sum().astype(energy.dtype))
 
 
-def speech_level(energy: Float[Array, " frames"], live: Bool[Array, " frames"]) -> Float[Array, ""]:
+def speech_level(
+    energy: Float[Array, " frames"], frame_mask: Bool[Array, " frames"]
+) -> Float[Array, ""]:
     """The active level of noisy speech, once its 20th percentile is taken off as noise."""
-    ranked = jnp.sort(jnp.where(live, energy, jnp.inf))
-    floor = jnp.where(live.any(), ranked[live.sum() // 5], 0)
-    return active_level(jnp.maximum(energy - floor, 0), live)
+    ranked = jnp.sort(jnp.where(frame_mask, energy, jnp.inf))
+    floor = jnp.where(frame_mask.any(), ranked[frame_mask.sum() // 5], 0)
+    return active_level(jnp.maximum(energy - floor, 0), frame_mask)

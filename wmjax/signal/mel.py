@@ -67,8 +67,8 @@ def with_deltas(
     features: Float[Array, "frames bands"], *, first: ArrayLike = 0, last: ArrayLike | None = None
 ) -> Float[Array, "frames 3*bands"]:
     """Append the deltas and the delta-deltas."""
-    slope = deltas(features, first=first, last=last)
-    return jnp.concatenate([features, slope, deltas(slope, first=first, last=last)], axis=1)
+    delta = deltas(features, first=first, last=last)
+    return jnp.concatenate([features, delta, deltas(delta, first=first, last=last)], axis=1)
 
 
 def mfcc(

@@ -43,9 +43,9 @@ def viterbi(
         ways = best[:, None] if sources is None else best[sources.T]
         scores = (ways + into(time).T).max(0) + emissions[time]
         # Taking the peak out each frame keeps float32 exact enough over long signals.
-        live = time < length
-        peak = jnp.where(live & jnp.isfinite(scores.max()), scores.max(), 0)
-        return jnp.where(live, scores - peak, best), (best, peak)
+        inside = time < length
+        peak = jnp.where(inside & jnp.isfinite(scores.max()), scores.max(), 0)
+        return jnp.where(inside, scores - peak, best), (best, peak)
 
     def backward(state: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
         # An argmax costs far more than a max, so it is taken on the best path only.

@@ -12,11 +12,11 @@ import wmjax
 from experiments.common.matching.variants import variant
 from experiments.lab import Lab
 from wmjax.methods import published, wide
-from wmjax.search.chain import worth
+from wmjax.search.chain import objective_value
 from wmjax.search.engine import search
 from wmjax.search.start import segment_start
 
-_worth = jax.jit(worth)
+_objective_value = jax.jit(objective_value)
 
 
 class Searched(NamedTuple):
@@ -62,11 +62,12 @@ def corpus_frames(settings: wmjax.SearchSettings, starts: Any, clip: wmjax.Clip)
 
 
 def _published(settings: Any, params: Any, matcher: Any, clip: wmjax.Clip) -> Searched:
-    heard = wmjax.analyse(clip, matcher.library.corpus.mel.shape[1])
-    problem = published.pose(settings, params, matcher, heard)
+    analysis = wmjax.analyse(clip, matcher.corpus_index.corpus.mel.shape[1])
+    problem = published.pose(settings, params, matcher, analysis)
     start = segment_start(problem, matcher.source)
     result = search(problem, matcher.source, start)
-    ends = [_worth(problem._replace(grammar=None), chain) for chain in (start, result.chain)]
+    fit = problem._replace(grammar=None)
+    ends = [_objective_value(fit, chain) for chain in (start, result.chain)]
     frames = corpus_frames(settings.search, result.chain.segments.index, clip)
     return _searched(frames, result, np.exp(ends).tolist())
 

@@ -29,8 +29,8 @@ def matching(lab: Lab) -> Iterator[dict[str, Any]]:
     found = search()
     yield row("render", time_call(lambda: wmjax.render(params, found), tries), *_REAL_TIME)
     if not lab.flags.quick:
-        slope = jax.jit(jax.grad(lambda params, found: jnp.var(wmjax.render(params, found))))
-        yield row("render's gradient", time_call(lambda: slope(params, found), tries), *_REAL_TIME)
+        grad = jax.jit(jax.grad(lambda params, found: jnp.var(wmjax.render(params, found))))
+        yield row("render's gradient", time_call(lambda: grad(params, found), tries), *_REAL_TIME)
 
 
 def mask(lab: Lab) -> Iterator[dict[str, Any]]:

@@ -89,8 +89,8 @@ class PaperSweep:
                 options = np.append(np.flatnonzero(zncc[k] >= least), chain[k])
                 gain, rise = self._swaps(products, chain, gains, k, options)
                 if lam:
-                    heard = self._heard(chain, k)[self.kinds[options]] + self.acoustic[options]
-                    rise += lam * (heard - heard[-1]) / (HOP * len(x))
+                    log_h = self._log_h(chain, k)[self.kinds[options]] + self.acoustic[options]
+                    rise += lam * (log_h - log_h[-1]) / (HOP * len(x))
                 if rise.max() > threshold:
                     moved, chain[k], gains[k] = True, options[rise.argmax()], gain[rise.argmax()]
         return self.starts[chain], gains
@@ -117,7 +117,7 @@ class PaperSweep:
         now = correlation(np.full(len(at), gains[k]))[-1]
         return gain, np.log(np.maximum(values.max(0), 1e-300) / now)
 
-    def _heard(self, chain: np.ndarray, k: int) -> np.ndarray:
+    def _log_h(self, chain: np.ndarray, k: int) -> np.ndarray:
         """The terms of eqs. 12 and 15 that position k touches, for each run of states."""
         path = self.runs[self.kinds[chain]].ravel()
         before, after = path[: k * HOP], path[(k + 1) * HOP :]

@@ -108,10 +108,10 @@ def sweep(lab: Lab) -> Iterator[dict[str, Any]]:
     matcher, paper = published.prepare(settings, params, corpus), PaperSweep(corpus)
 
     def engine() -> list[Any]:
-        problems = (published.pose(settings, params, matcher, heard) for heard in inputs)
+        problems = (published.pose(settings, params, matcher, analysis) for analysis in inputs)
         return [search(p, matcher.source, segment_start(p, matcher.source)) for p in problems]
 
-    mels = [np.asarray(heard.mel)[np.asarray(heard.live)] for heard in inputs]
+    mels = [np.asarray(analysis.mel)[np.asarray(analysis.frame_mask)] for analysis in inputs]
     ours = time_call(engine, lab.flags.tries)
     theirs = least_of(lambda: [paper(mel, params.lam) for mel in mels], lab.flags.tries)
     yield row(f"wide-2017, {len(mels)} sentences", ours, "the paper's sweep", theirs)

@@ -9,10 +9,10 @@ from wmjax.gain.snr import posterior_snr, track_prior_snr
 
 def test_the_exponential_integral_and_its_slope_match_scipy():
     x = np.append(np.geomspace(1e-10, 40, 2000), 1).astype(np.float32)
-    value, slope = jax.jit(jax.vmap(jax.value_and_grad(exponential_integral)))(x)
+    value, grad = jax.jit(jax.vmap(jax.value_and_grad(exponential_integral)))(x)
     x = x.astype(float)
     np.testing.assert_allclose(value, special.exp1(x), rtol=1e-5)
-    np.testing.assert_allclose(slope, -np.exp(-x) / x, rtol=1e-4)
+    np.testing.assert_allclose(grad, -np.exp(-x) / x, rtol=1e-4)
 
 
 def test_the_logmmse_gain_gives_the_posterior_mean_of_the_log_amplitude():

@@ -38,7 +38,7 @@ def loss(params, match):
     return jnp.mean((wmjax.render(params, match) - 0.5 * match.clip.audio) ** 2)
 
 
-slope = jax.jit(jax.grad(loss))
+grad = jax.jit(jax.grad(loss))
 
 
 def literal_objective(match, chain, gains):
@@ -61,34 +61,34 @@ def literal_objective(match, chain, gains):
 def test_render_scores_each_kept_candidate_by_the_searchs_objective(deltas):
     match = found(settings=dataclasses.replace(SETTINGS, deltas=deltas))
     assert match.converged
-    ballot = jax.jit(rescore)(match.settings, PARAMS, analyse(match.clip, 40), match.kept)
-    index, heard, _ = jax.device_get(match.kept.rivals)
+    rescored = jax.jit(rescore)(match.settings, PARAMS, analyse(match.clip, 40), match.kept)
+    index, log_h, _ = jax.device_get(match.kept.top_k)
     chain, gains = np.asarray(match.chain), np.asarray(match.gains, float)
     now = literal_objective(match, chain, gains)
-    assert ballot.merit.max() / len(chain) <= 1e-6 * abs(match.trace[-1])
+    assert rescored.score.max() / len(chain) <= 1e-6 * abs(match.trace[-1])
     for position, rival in [(0, 1), (5, 2), (9, 5), (16, 3)]:
         here = np.arange(len(chain)) == position
         swapped = np.where(here, index[position, rival], chain)
         rise = literal_objective(
-            match, swapped, np.where(here, ballot.gain[position, rival], gains)
+            match, swapped, np.where(here, rescored.gain[position, rival], gains)
         )
-        wanted = (rise - now + PARAMS.lam * heard[position, rival]) * len(chain)
-        assert ballot.merit[position, rival] == pytest.approx(wanted, abs=2e-5)
+        wanted = (rise - now + PARAMS.lam * log_h[position, rival]) * len(chain)
+        assert rescored.score[position, rival] == pytest.approx(wanted, abs=2e-5)
 
 
 def test_at_temperature_zero_render_gives_the_hard_chain():
     match, cold = found(), PARAMS._replace(temperature=np.float32(0))
-    heard, power = analyse(match.clip, 40), 2 * PARAMS.compression
-    total, count = np.zeros((len(heard.mel) + 11, 40)), np.zeros((len(heard.mel) + 11, 1))
+    analysis, power = analyse(match.clip, 40), 2 * PARAMS.compression
+    total, count = np.zeros((len(analysis.mel) + 11, 40)), np.zeros((len(analysis.mel) + 11, 1))
     taper = np.exp(-PARAMS.taper * np.linspace(-1, 1, 11)[:, None] ** 2)
     for k, (first, gain) in enumerate(zip(match.chain.tolist(), match.gains.tolist(), strict=True)):
         total[3 * k : 3 * k + 11] += taper * gain**2 * CORPUS.mel[first : first + 11] ** power
         count[3 * k : 3 * k + 11] += taper
     wanted = ((total[5:-6] / count[5:-6]) ** (1 / power)).astype(np.float32)
-    speech = jax.jit(speech_estimate)(SETTINGS, cold, heard, match.kept)
+    speech = jax.jit(speech_estimate)(SETTINGS, cold, analysis, match.kept)
     np.testing.assert_allclose(speech, wanted, rtol=1e-4)
-    gain = jax.jit(guided_gain)(cold.filter, heard, wanted)
-    audio = jax.jit(wmjax.istft, static_argnums=1)(gain * heard.spectrum, SAMPLES)
+    gain = jax.jit(guided_gain)(cold.filter, analysis, wanted)
+    audio = jax.jit(wmjax.istft, static_argnums=1)(gain * analysis.spectrum, SAMPLES)
     np.testing.assert_allclose(wmjax.render(cold, match), audio, atol=1e-3)
     assert np.abs(wmjax.render(PARAMS, match) - audio).max() > 1e-2
 
@@ -96,8 +96,8 @@ def test_at_temperature_zero_render_gives_the_hard_chain():
 def test_every_gradient_agrees_with_central_differences():
     match = found()
     flat, unravel = jax.flatten_util.ravel_pytree(PARAMS)
-    slopes = np.asarray(jax.flatten_util.ravel_pytree(slope(PARAMS, match))[0])
-    assert slope(PARAMS, match).lam != 0
+    grads = np.asarray(jax.flatten_util.ravel_pytree(grad(PARAMS, match))[0])
+    assert grad(PARAMS, match).lam != 0
     with jax.enable_x64():
         wide_match, point = jax.tree.map(_in_float64, (match, flat))
         leaves, structure = jax.tree.flatten(unravel(flat))
@@ -110,8 +110,8 @@ def test_every_gradient_agrees_with_central_differences():
 
         steps = 1e-7 * np.eye(len(point))
         differences = [(at(point + step) - at(point - step)) / 2e-7 for step in steps]
-    assert np.all(slopes != 0)
-    np.testing.assert_allclose(slopes, differences, rtol=0.02, atol=1e-7)
+    assert np.all(grads != 0)
+    np.testing.assert_allclose(grads, differences, rtol=0.02, atol=1e-7)
 
 
 def _in_float64(leaf):
@@ -123,7 +123,7 @@ def _in_float64(leaf):
 def test_gradients_are_finite_on_silence_and_at_any_level(level):
     match = found(level=level)
     for params in (PARAMS, PARAMS._replace(temperature=np.float32(0))):
-        assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(slope(params, match)))
+        assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(grad(params, match)))
     wanted = level * wmjax.render(PARAMS, found())
     np.testing.assert_allclose(wmjax.render(PARAMS, match), wanted, atol=2e-3 * level)
 

@@ -11,7 +11,7 @@ from wmjax.signal.stft import GRID
 
 FRAMES, BINS = 1200, 33
 SETTINGS, PARAMS = mask2d.Settings(grid=GRID), mask2d.Params()
-LIVE = np.ones(FRAMES, bool)
+FRAME_MASK = np.ones(FRAMES, bool)
 SPEECH = np.outer(np.arange(FRAMES) % 60 < 30, np.arange(BINS) // 8 % 2 == 0)
 INNER = slice(1, -1)  # A real spectrum's first and last bins follow another law.
 
@@ -24,8 +24,8 @@ def spectra(noise=1.0, seed=0):
     return np.random.default_rng(seed).exponential(mean).astype(np.float32)
 
 
-def track(power, live=LIVE):
-    return jax.device_get(jitted(SETTINGS, PARAMS, power, live))
+def track(power, frame_mask=FRAME_MASK):
+    return jax.device_get(jitted(SETTINGS, PARAMS, power, frame_mask))
 
 
 def assert_right(presence, frames, noise=1.0):
@@ -63,15 +63,15 @@ def test_digital_silence_holds_no_speech_and_spoils_none():
 
 
 def test_padding_changes_nothing():
-    live = np.arange(FRAMES) < 100
+    frame_mask = np.arange(FRAMES) < 100
     np.testing.assert_array_equal(
-        track(spectra(), live).soft, track(spectra() * live[:, None]).soft
+        track(spectra(), frame_mask).soft, track(spectra() * frame_mask[:, None]).soft
     )
 
 
 def test_it_works_under_vmap():
     batch = np.stack([spectra(), spectra(9.0, seed=1)])
-    soft = jax.jit(jax.vmap(lambda x: mask2d.track(SETTINGS, PARAMS, x, LIVE).soft))(batch)
+    soft = jax.jit(jax.vmap(lambda x: mask2d.track(SETTINGS, PARAMS, x, FRAME_MASK).soft))(batch)
     np.testing.assert_allclose(soft, [track(power).soft for power in batch], atol=1e-3)
 
 
@@ -79,33 +79,33 @@ def loss(params, power):
     random = np.random.default_rng(0)
     weights = random.normal(size=(2, *power.shape))
     settings = mask2d.Settings(opening=40, horizon=40)
-    presence = mask2d.track(settings, params, power, LIVE[: len(power)])
+    presence = mask2d.track(settings, params, power, FRAME_MASK[: len(power)])
     return jnp.sum(weights[0] * presence.soft + weights[1] * jnp.log(presence.noise))
 
 
-slopes = jax.jit(jax.grad(loss, (0, 1)))
+grads = jax.jit(jax.grad(loss, (0, 1)))
 
 
 def test_every_gradient_matches_central_differences():
     power = spectra(np.where(np.arange(FRAMES) // 100 == 1, 8, 1))[:300]
     power[140:150] = 0
-    found = jax.device_get(slopes(PARAMS, power)[0])
+    found = jax.device_get(grads(PARAMS, power)[0])
     with jax.enable_x64():
         measure = jax.jit(loss)
-        for name, slope in found._asdict().items():
+        for name, grad in found._asdict().items():
             up, down = (
                 measure(
                     PARAMS._replace(**{name: getattr(PARAMS, name) + nudge}), power.astype(float)
                 )
                 for nudge in (1e-7, -1e-7)
             )
-            assert slope != 0, name
-            np.testing.assert_allclose(slope, (up - down) / 2e-7, rtol=5e-3, err_msg=name)
+            assert grad != 0, name
+            np.testing.assert_allclose(grad, (up - down) / 2e-7, rtol=5e-3, err_msg=name)
 
 
 def test_gradients_are_finite_on_silence():
     for kept in (False, SPEECH, np.arange(BINS) < 9, np.arange(FRAMES)[:, None] > 100):
-        leaves = jax.tree.leaves(slopes(PARAMS, (spectra() * kept)[:300]))
+        leaves = jax.tree.leaves(grads(PARAMS, (spectra() * kept)[:300]))
         assert all(np.isfinite(leaf).all() for leaf in leaves)
 
 

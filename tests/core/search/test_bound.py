@@ -31,12 +31,12 @@ def chain_of(query, segments):
     product = (segments * np.asarray(query.segments())).sum((1, 2))
     spread = (segments**2).sum((1, 2)) - (total**2).sum(1) / int(query.span)
     found = Candidates(zeros, product, total, spread, zeros, zeros, zeros)
-    return Chain(found, np.asarray(query.live, "f"))
+    return Chain(found, np.asarray(query.mask, "f"))
 
 
 def fit(query, segments):
-    live = np.asarray(query.live)
-    y, s = np.asarray(query.segments(), float)[live], segments[live]
+    mask = np.asarray(query.mask)
+    y, s = np.asarray(query.segments(), float)[mask], segments[mask]
     return -np.sum((y - SCALE * (s - s.mean((0, 1)))) ** 2)
 
 
@@ -48,10 +48,10 @@ def swap_gain(query, segments, position, candidate):
 
 def target(query, segments, position):
     """The best candidate that could exist, by iterating the fit's stationary point."""
-    best, live = segments.copy(), np.asarray(query.live)
+    best, mask = segments.copy(), np.asarray(query.mask)
     wanted = np.asarray(query.segments(), float)[position] / SCALE
     for _ in range(60):
-        best[position] = wanted + best[live].mean((0, 1))
+        best[position] = wanted + best[mask].mean((0, 1))
     return best[position]
 
 
@@ -82,7 +82,7 @@ def test_nothing_is_claimed_for_another_objective_or_with_the_recognizer():
     chain = chain_of(problem.query, np.ones((8, 11, BANDS)))
     left_out = np.full(8, -np.inf, "f")
     corpus = generated_corpus(100, bands=BANDS, phones=3)
-    grammar = make_matcher(MatchSettings(), corpus, 1.0).library.scoring.grammar
+    grammar = make_matcher(MatchSettings(), corpus, 1.0).corpus_index.scoring.grammar
     assert proves(problem, chain, chain, left_out)
     assert not proves(problem._replace(objective=Correlation(0.5, 2.0)), chain, chain, left_out)
     assert not proves(problem._replace(grammar=grammar), chain, chain, left_out)

@@ -31,21 +31,21 @@ def find_chains(process=None, port=None):
 
     corpus = generated_corpus(1000, bands=5, phones=3, sentence=90)
     settings = SearchSettings(tile=64, chunk=6, working_set=3)
-    library, alone = make_matcher(MatchSettings(settings), corpus, 0.4)
+    corpus_index, alone = make_matcher(MatchSettings(settings), corpus, 0.4)
 
     def pose(seed):
         features = generated_corpus(48, bands=5, phones=3, seed=seed).mel ** 0.4
         query = jax.jit(make_query)(settings, features, 40 + seed)
         objective = HeldScale(0.7, 1.3, 0.8 / query.norm)
-        problem = Problem(query, np.ones(5, "f"), objective, library.scoring.grammar, 0.003)
-        return jax.device_get((problem, parallel_start(problem, library.sample(32))))
+        problem = Problem(query, np.ones(5, "f"), objective, corpus_index.scoring.grammar, 0.003)
+        return jax.device_get((problem, parallel_start(problem, corpus_index.sample(32))))
 
     def chain(result):
         assert result.converged.all()
         return np.asarray(result.chain.segments.index)[..., :14].tolist()
 
     posed = [pose(seed) for seed in (1, 2)]
-    split = library.source(make_mesh())
+    split = corpus_index.source(make_mesh())
     found = {
         "devices": jax.device_count(),
         "alone": [chain(search(problem, alone, start)) for problem, start in posed],
@@ -53,7 +53,7 @@ def find_chains(process=None, port=None):
     }
     if process is None:
         batch = jax.tree.map(lambda *leaves: np.stack(leaves), *posed)
-        found["batched"] = chain(library.source(make_mesh(sentences=2)).search_batch(*batch))
+        found["batched"] = chain(corpus_index.source(make_mesh(sentences=2)).search_batch(*batch))
     print(json.dumps(found))
 
 

@@ -43,7 +43,7 @@ def pose(settings, mel, lam, scale=None):
     # The padding is loud, so that a search which failed to mask it would go wrong.
     padded = np.pad(mel, [(0, PADDED - len(mel)), (0, 0)], constant_values=9)
     query = jax.jit(make_query)(settings, padded, len(mel))
-    grammar = matcher(settings).library.scoring.grammar
+    grammar = matcher(settings).corpus_index.scoring.grammar
     if scale is None:
         return Problem(query, np.ones(BANDS, "f"), Correlation(0.5, 2.0), grammar, lam, 0.1)
     return Problem(
@@ -54,10 +54,10 @@ def pose(settings, mel, lam, scale=None):
 def solve(problem, memory=None):
     source = matcher(problem.query.settings, memory).source
     result = search(problem, source, segment_start(problem, source))
-    live = np.asarray(problem.query.live)
+    mask = np.asarray(problem.query.mask)
     return (
-        np.asarray(result.chain.segments.index)[live],
-        np.asarray(result.chain.gain)[live],
+        np.asarray(result.chain.segments.index)[mask],
+        np.asarray(result.chain.gain)[mask],
         result,
     )
 
@@ -126,11 +126,11 @@ def test_no_single_swap_improves_a_chain_found_with_a_working_set_of_two(scale, 
         if result.rounds > 2:
             break
     assert result.rounds > 2, "a pass over the corpus had to add candidates"
-    worth = literal_fit(mel, chain, gains, scale) + lam * literal_log_h(chain)
-    assert result.trace[-1] == pytest.approx(worth, rel=1e-5)
-    assert np.diff(result.trace).min() >= -2e-7 * abs(worth)
+    value = literal_fit(mel, chain, gains, scale) + lam * literal_log_h(chain)
+    assert result.trace[-1] == pytest.approx(value, rel=1e-5)
+    assert np.diff(result.trace).min() >= -2e-7 * abs(value)
     assert result.trace[-1] > result.trace[0]
-    assert best_swap(mel, chain, gains, scale, lam) <= worth + 1e-6 * abs(worth)
+    assert best_swap(mel, chain, gains, scale, lam) <= value + 1e-6 * abs(value)
 
 
 def test_passes_that_skip_proved_positions_leave_no_better_swap():
@@ -140,19 +140,19 @@ def test_passes_that_skip_proved_positions_leave_no_better_swap():
         def shortlist(self, problem, chain):
             scanned.append(np.asarray(problem.wanted)[:12].reshape(6, 2).any(1))
             found = matcher(settings).source.shortlist(problem, chain)
-            everywhere = matcher(settings).source.shortlist(problem._replace(wanted=live), chain)
+            everywhere = matcher(settings).source.shortlist(problem._replace(wanted=mask), chain)
             np.testing.assert_array_equal(*(f.score[problem.wanted] for f in (found, everywhere)))
             return found
 
     for seed in range(1, 7):
         mel = generated_corpus(36, bands=BANDS, phones=3, seed=seed).mel
         problem = pose(settings, mel, 0.0, 0.8)._replace(grammar=None)
-        live = problem.query.live
+        mask = problem.query.mask
         result = search(problem, Watched(), segment_start(problem, matcher(settings).source))
         chain, gains = np.asarray(result.chain.segments.index)[:12], result.chain.gain[:12]
-        worth = literal_fit(mel, chain, gains, 0.8)
+        value = literal_fit(mel, chain, gains, 0.8)
         assert result.converged
-        assert best_swap(mel, chain, gains, 0.8, 0.0) <= worth + 1e-6 * abs(worth)
+        assert best_swap(mel, chain, gains, 0.8, 0.0) <= value + 1e-6 * abs(value)
     assert any(not chunks[0] and chunks.any() for chunks in scanned), "a pass had to skip a chunk"
 
 
@@ -171,12 +171,12 @@ def test_a_streamed_corpus_gives_the_same_chain():
 
 def test_a_corpus_split_among_cores_gives_the_same_chain(monkeypatch):
     problem = pose(TWO, noisy_mel(2), 0.03)
-    monkeypatch.setattr("wmjax.search.library._CORE_SHARE", 64)
+    monkeypatch.setattr("wmjax.search.index._CORE_SHARE", 64)
     monkeypatch.setattr("os.cpu_count", lambda: 4)
-    source = matcher(TWO).library.source()
+    source = matcher(TWO).corpus_index.source()
     assert source.workers == 4
     found = search(problem, source, segment_start(problem, source)).chain.segments.index
-    np.testing.assert_array_equal(found[problem.query.live], solve(problem)[0])
+    np.testing.assert_array_equal(found[problem.query.mask], solve(problem)[0])
 
 
 def test_a_barred_speaker_is_never_chosen():
@@ -191,7 +191,7 @@ def test_ties_go_to_the_lowest_index():
     source = make_matcher(MatchSettings(TWO), dataclasses.replace(CORPUS, mel=mel), 1.0).source
     problem = pose(TWO, noisy_mel(3), 0.0)
     chain = search(problem, source, segment_start(problem, source)).chain
-    assert chain.segments.index[problem.query.live].max() < 90
+    assert chain.segments.index[problem.query.mask].max() < 90
 
 
 def test_a_cap_that_is_hit_is_reported():
@@ -231,14 +231,14 @@ def test_a_swaps_grammar_score_is_the_whole_chains_less_a_constant():
     for _ in range(12):
         # Long repeats make runs that reach far past a position's neighbours.
         chain = np.repeat(rng.choice(options, 12), rng.integers(1, 6, 12))[:12]
-        live = np.arange(12) < rng.integers(1, 13)
-        position = rng.integers(live.sum())
-        found = swaps(scoring.grammar, scoring.kind[chain], live, position, scoring.kind[options])
-        swapped = [np.where(np.arange(12) == position, first, chain)[live] for first in options]
+        mask = np.arange(12) < rng.integers(1, 13)
+        position = rng.integers(mask.sum())
+        found = swaps(scoring.grammar, scoring.kind[chain], mask, position, scoring.kind[options])
+        swapped = [np.where(np.arange(12) == position, first, chain)[mask] for first in options]
         wanted = [literal_log_h(each) * 3 * len(each) - scoring.own[each].sum() for each in swapped]
         assert np.ptp(np.asarray(found) - wanted) < 1e-3
-        whole = total(scoring.grammar, scoring.kind[chain], live) + scoring.own[chain[live]].sum()
-        assert whole == pytest.approx(literal_log_h(chain[live]) * 3 * live.sum(), rel=1e-5)
+        whole = total(scoring.grammar, scoring.kind[chain], mask) + scoring.own[chain[mask]].sum()
+        assert whole == pytest.approx(literal_log_h(chain[mask]) * 3 * mask.sum(), rel=1e-5)
 
 
 @pytest.mark.parametrize("objective", [Correlation(0.5, 2.0), HeldScale(0.5, 2.0, 0.7)])

@@ -33,16 +33,16 @@ def test_zncc_is_the_correlation_of_segments_without_their_mean_frames():
 
 
 def test_zncc_of_silence_is_zero_with_a_finite_gradient():
-    value, slope = jax.jit(jax.value_and_grad(zncc))(jnp.zeros((11, 4)), jnp.eye(11, 4))
+    value, grad = jax.jit(jax.value_and_grad(zncc))(jnp.zeros((11, 4)), jnp.eye(11, 4))
     assert value == 0
-    assert np.isfinite(slope).all()
+    assert np.isfinite(grad).all()
 
 
 def test_levels_ignore_pauses_padding_and_steady_noise():
     energy = np.float32([0] * 10 + [4] * 10 + [99] * 5)
-    live = np.arange(25) < 20
-    assert jax.jit(active_level)(energy, live) == 4
-    assert jax.jit(speech_level)(energy + 1, live) == 4
+    frame_mask = np.arange(25) < 20
+    assert jax.jit(active_level)(energy, frame_mask) == 4
+    assert jax.jit(speech_level)(energy + 1, frame_mask) == 4
 
 
 def test_padding_takes_few_lengths_and_keeps_the_audio():

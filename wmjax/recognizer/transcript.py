@@ -20,7 +20,7 @@ _MISFIT = 3.5
 """How far log b may lie, on average, below each frame's best state's."""
 
 
-def follow(
+def split_transcript(
     model: Recognizer,
     phones: Sequence[str],
     pieces: Iterable[Float[np.ndarray, "frames features"]],

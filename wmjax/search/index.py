@@ -70,7 +70,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Library:
+class CorpusIndex:
     """A corpus, the features that it is searched by, and its recognizer's score."""
 
     settings: SearchSettings
