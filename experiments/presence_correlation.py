@@ -19,7 +19,7 @@ from experiments.lab import Lab
 from wmjax.datasets.suites import mix
 from wmjax.files.audio import read_mono
 from wmjax.presence.stream import spectra
-from wmjax.signal.frames import MASK_GRID
+from wmjax.signal.stft import HALF_OVERLAP
 
 
 def define(options: flags.FlagValues) -> None:
@@ -27,7 +27,7 @@ def define(options: flags.FlagValues) -> None:
         "range_db", None, "The depths at which to label.", 0, flag_values=options
     )
     flags.DEFINE_integer(
-        "reach", None, "The widest spacing, in bins.", 1, MASK_GRID.bins - 1, options
+        "reach", None, "The widest spacing, in bins.", 1, HALF_OVERLAP.bins - 1, options
     )
 
 
@@ -35,7 +35,7 @@ def run(lab: Lab) -> None:
     powers = []
     for sentence in lab.limited(lab.speech()):
         audio = mix(read_mono(sentence.path), None, 0)[0].astype(np.float32)
-        power = np.vstack(list(spectra([audio[:, None]], MASK_GRID)))
+        power = np.vstack(list(spectra([audio[:, None]], HALF_OVERLAP)))
         powers.append(power / power.max())
     power, spacings = np.vstack(powers), range(1, lab.flags.reach + 1)
 

@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 from tqdm import tqdm
 
 import wmjax
@@ -69,11 +70,11 @@ def _count(corpus: wmjax.Corpus, audio: np.ndarray, utterance: Utterance) -> dic
         reference = _speech(sphinx_alignment(audio, text))
         said = [phone for word in words(text) for phone in pronunciations(word)[0]]
         recognised = _names(decoded)
-    _, pairs = edit_alignment(_names(aligned), _names(reference))
+    pairs = paired(_names(aligned), _names(reference))
     gaps = np.array([abs(aligned[i].start - reference[j].start) for i, j in pairs])
     return {
         "phones": len(said),
-        "errors": edit_alignment(recognised, said)[0],
+        "errors": Levenshtein.distance(recognised, said),
         "boundaries": len(aligned),
         **{f"within {ms} ms": int((gaps <= ms / 1000).sum()) for ms in TOLERANCES_MS},
     }
@@ -87,23 +88,14 @@ def _names(intervals: Sequence[Interval]) -> list[str]:
     return [interval.phone for interval in intervals]
 
 
-def edit_alignment(ours: Sequence[str], theirs: Sequence[str]) -> tuple[int, list[tuple[int, int]]]:
-    """The Levenshtein distance, and the positions that it matches or substitutes."""
-    cost = [[i + j for j in range(len(theirs) + 1)] for i in range(len(ours) + 1)]
-    for i, one in enumerate(ours):
-        for j, other in enumerate(theirs):
-            paired = cost[i][j] + (one != other)
-            cost[i + 1][j + 1] = min(paired, cost[i][j + 1] + 1, cost[i + 1][j] + 1)
-    pairs, i, j = [], len(ours), len(theirs)
-    while i and j:
-        if cost[i][j] == cost[i - 1][j - 1] + (ours[i - 1] != theirs[j - 1]):
-            i, j = i - 1, j - 1
-            pairs.append((i, j))
-        elif cost[i][j] == cost[i - 1][j] + 1:
-            i -= 1
-        else:
-            j -= 1
-    return cost[-1][-1], pairs[::-1]
+def paired(ours: Sequence[str], theirs: Sequence[str]) -> list[tuple[int, int]]:
+    """The positions that a cheapest edit matches or substitutes."""
+    return [
+        (edit.src_start + step, edit.dest_start + step)
+        for edit in Levenshtein.opcodes(ours, theirs)
+        if edit.tag in ("equal", "replace")
+        for step in range(edit.src_end - edit.src_start)
+    ]
 
 
 def sphinx_alignment(audio: np.ndarray, text: str) -> list[Interval]:

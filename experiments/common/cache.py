@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import ast
 import dataclasses
 import functools
 import hashlib
 import inspect
 import json
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from importlib.util import find_spec
+from modulefinder import ModuleFinder
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import jax
@@ -19,7 +20,7 @@ import numpy as np
 from wmjax.files.atomic import writing
 from wmjax.files.tables import write_text
 
-_OURS = ("wmjax", "experiments")
+_CHECKOUT = Path(__file__).parents[2]
 _NAMES_ONLY = "wmjax.methods.table"
 """A new method changes this module, and no other method's results."""
 
@@ -56,7 +57,7 @@ class Cache:
 
 
 def digest(thing: Any) -> str:
-    """Hash nested containers, dataclasses and arrays by value, and functions by their source."""
+    """Hash nested containers, dataclasses and arrays by value, and functions by their code."""
     total = hashlib.sha256()
     for piece in _pieces(thing):
         total.update(piece.encode(errors="backslashreplace") if isinstance(piece, str) else piece)
@@ -79,50 +80,36 @@ def _pieces(thing: Any) -> Iterator[str | memoryview]:
     elif dataclasses.is_dataclass(thing) and not isinstance(thing, type):
         values = [getattr(thing, field.name) for field in dataclasses.fields(thing)]
         yield from _pieces((type(thing), values))
+    elif isinstance(thing, frozenset):
+        yield from sorted(map(digest, thing))
+    elif isinstance(thing, CodeType):
+        yield from _pieces((thing.co_code, thing.co_consts, thing.co_names, thing.co_varnames))
     elif inspect.isclass(thing):
         yield from (thing.__qualname__, _code_digest(thing.__module__))
     elif callable(thing) and inspect.isfunction(function := inspect.unwrap(thing)):
         yield from (function.__qualname__, _code_digest(function.__module__))
         if "<" in function.__qualname__:  # A lambda or a closure, which its name does not tell.
             held = [cell.cell_contents for cell in function.__closure__ or ()]
-            yield from _pieces((held, function.__defaults__, [*function.__code__.co_positions()]))
+            yield from _pieces((held, function.__defaults__, function.__code__))
     else:
         yield repr(thing)
 
 
 @functools.cache
 def _code_digest(module: str) -> str:
-    """Hash a module with those of this project that it imports, leaving out their prose."""
-    code: dict[str, str] = {}
-    waiting = [module]
-    while waiting:
-        if (name := waiting.pop()) not in code and name != _NAMES_ONLY:
-            code[name], imported = _parse(name)
-            waiting += imported
-    return digest(sorted(code.values()))
+    """Hash a module with those of this project that it imports."""
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    if not file.endswith(".py"):
+        return ""
+    finder = ModuleFinder([str(_CHECKOUT)], excludes=[_NAMES_ONLY])
+    finder.load_file(file)
+    files = {vars(found)["__file__"] for found in finder.modules.values()} - {None}
+    if not module.startswith("wmjax."):  # It may use the lazy names, which come from anywhere.
+        files |= set(map(str, _CHECKOUT.glob("wmjax/**/*.py")))
+    return digest(sorted(map(_file_digest, files)))
 
 
 @functools.cache
-def _parse(module: str) -> tuple[str, list[str]]:
-    try:
-        spec = find_spec(module)
-    except (ImportError, ValueError):  # In `from a import b`, b need not be a module.
-        spec = None
-    if spec is None or not str(spec.origin).endswith(".py"):
-        return "", []
-    source = Path(str(spec.origin))
-    tree = ast.parse(source.read_bytes())
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            node.value = ast.Constant(None)
-    imported = []
-    for node in tree.body:
-        if isinstance(node, ast.Import):
-            imported += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            imported += [f"{node.module}", *(f"{node.module}.{a.name}" for a in node.names)]
-    imported = [name for name in imported if name.partition(".")[0] in _OURS]
-    if module == "wmjax":  # It imports its public names lazily, from anywhere in the package.
-        paths = (path.relative_to(source.parent.parent) for path in source.parent.rglob("*.py"))
-        imported = [".".join(path.with_suffix("").parts) for path in paths]
-    return ast.dump(tree), imported
+def _file_digest(file: str) -> str:
+    """Hash the bytecode, which holds no comments, and at this optimisation no docstrings."""
+    return digest(compile(Path(file).read_bytes(), file, "exec", optimize=2))

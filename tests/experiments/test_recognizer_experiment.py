@@ -2,7 +2,7 @@ import functools
 
 import numpy as np
 
-from experiments.recognizer import edit_alignment
+from experiments.recognizer import paired
 
 
 @functools.cache
@@ -17,7 +17,6 @@ def test_the_edit_alignment_is_a_cheapest_one():
     random = np.random.default_rng(0)
     for _ in range(200):
         ours, theirs = ("".join(random.choice(list("abc"), random.integers(8))) for _ in range(2))
-        errors, pairs = edit_alignment(ours, theirs)
+        pairs = paired(ours, theirs)
         unpaired = len(ours) + len(theirs) - 2 * len(pairs)
-        assert errors == distance(ours, theirs)
-        assert errors == unpaired + sum(ours[i] != theirs[j] for i, j in pairs)
+        assert distance(ours, theirs) == unpaired + sum(ours[i] != theirs[j] for i, j in pairs)

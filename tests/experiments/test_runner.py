@@ -93,18 +93,29 @@ def test_a_corpus_is_built_once_from_the_sentences_named(launch, tmp_path):
     assert [path.stat().st_ino for path in tmp_path.rglob("*.safetensors")] == [first]
 
 
-def test_a_digest_follows_code_and_closures_but_not_prose(tmp_path, monkeypatch):
-    def digest(source):
-        (tmp_path / "edited.py").write_text(source)
-        cache._parse.cache_clear()
-        return cache._code_digest.__wrapped__("edited")
+def test_a_digest_follows_imported_code_but_not_prose_or_other_methods(tmp_path, monkeypatch):
+    def digest(**edits):
+        for name, source in edits.items():
+            (tmp_path / "wmjax" / f"{name}.py").write_text(source)
+        cache._file_digest.cache_clear()
+        return cache._code_digest.__wrapped__("wmjax.method")
 
+    (tmp_path / "wmjax").mkdir()
+    monkeypatch.setattr(cache, "_CHECKOUT", tmp_path)
+    module = SimpleNamespace(__file__=str(tmp_path / "wmjax" / "method.py"))
+    monkeypatch.setitem(sys.modules, "wmjax.method", module)
+    part = 'def f(x):\n    """{}"""\n    return x * {}'.format
+    first = digest(__init__="", method="from wmjax import part", part=part("One.", "2"))
+    assert digest(part=part("Two,\nlines.", "2  # The same."), other="y = 1") == first
+    assert len({first, digest(part=part("One.", "3")), digest(part=part("One.", "x"))}) == 3
+
+
+def test_a_digest_tells_closures_apart():
     def times(factor):
         return lambda audio: factor * audio
 
-    monkeypatch.syspath_prepend(tmp_path)
-    assert digest('"""One."""\nx = 1') == digest('"""Two."""\nx = 1  # Same.') != digest("x = 2")
     assert cache.digest(times(1)) == cache.digest(times(1)) != cache.digest(times(2))
+    assert cache.digest(lambda x: x + 1) != cache.digest(lambda x: x - 1)
 
 
 def test_scores_keeps_each_file_and_records_its_flags(launch, tmp_path):

@@ -19,10 +19,10 @@ from tqdm import tqdm
 
 from wmjax.cli.main import complain
 from wmjax.cli.outputs import check_output, define_overwrite
+from wmjax.cli.report import write_report
 from wmjax.datasets.pairs import Pair, find_pairs
 from wmjax.errors import InputError
 from wmjax.files.audio import read_channels, reading
-from wmjax.files.report import write_report
 from wmjax.files.samples import downmix
 from wmjax.files.tables import Row, markdown, write_csv
 from wmjax.metrics import METRICS, check_metrics, score

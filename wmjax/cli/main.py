@@ -6,7 +6,6 @@ Example:
 
 from __future__ import annotations
 
-import ast
 import atexit
 import gc
 import io
@@ -25,7 +24,15 @@ from absl import flags
 from wmjax import __version__
 from wmjax.errors import InputError
 
-COMMANDS = ("demo", "enhance", "evaluate", "corpus", "mask", "tune")
+# Each is a module of this package, imported only when it runs, since that may load JAX.
+COMMANDS = {
+    "demo": "Enhance the bundled example, and draw it before and after.",
+    "enhance": "Remove noise from a recording, or from a folder of them.",
+    "evaluate": "Score enhanced speech against clean speech.",
+    "corpus": "Build a corpus from clean speech.",
+    "mask": "Find where the speech is, in time and frequency.",
+    "tune": "Fit a method's parameters on clean speech and generated noise.",
+}
 _HELP = {"-h", "-help", "--help"}
 
 
@@ -129,9 +136,5 @@ def _run(name: str, command: ModuleType, words: Sequence[str]) -> None:
 
 def _overview() -> str:
     lines = ["Usage: wmjax COMMAND ...", "", f"{__doc__}", "Commands:"]
-    for name in COMMANDS:
-        # Read, not imported: a command may load JAX.
-        source = Path(__file__).with_name(f"{name}.py").read_bytes()
-        summary = (ast.get_docstring(ast.parse(source)) or "").partition("\n")[0]
-        lines.append(f"  {name:<10}{summary}")
+    lines += [f"  {name:<10}{summary}" for name, summary in COMMANDS.items()]
     return "\n".join([*lines, "", "`wmjax COMMAND --help` lists a command's options."])

@@ -51,7 +51,7 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
 
     tracker, params = MASKS[options.method]
     grid, recording = tracker.settings.grid, _Recording(source)
-    bin_mask = np.fft.rfftfreq(grid.size, 1 / RATE) <= recording.header.rate / 2
+    bin_mask = grid.hertz() <= recording.header.rate / 2
     shown: list[Masks] = []
 
     def pieces() -> Iterator[Masks]:

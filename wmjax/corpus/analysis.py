@@ -10,7 +10,7 @@ import numpy as np
 from wmjax.recognizer.features import padded
 from wmjax.signal.level import active_level
 from wmjax.signal.mel import BANDS, filterbank
-from wmjax.signal.stft import GRID
+from wmjax.signal.stft import GRID, power, stft, windowed_dft
 
 if TYPE_CHECKING:
     from jaxtyping import Float, Int
@@ -29,17 +29,15 @@ def frame_power(
     """Rows `frames` of `power(stft(audio[start:end]))`, with full scale at 1."""
     index = (start + frames * GRID.hop)[:, None] + np.arange(GRID.size) - GRID.size // 2
     samples = audio.take(index, mode="clip") * ((index >= start[:, None]) & (index < end[:, None]))
-    spectrum = np.fft.rfft(samples * (GRID.taper() / FULL_SCALE))
-    return spectrum.real**2 + spectrum.imag**2
+    return np.asarray(power(windowed_dft(samples / np.float32(FULL_SCALE), xp=np)))
 
 
 def analyse(
     audio: Int[np.ndarray, " samples"], bands: int = BANDS
 ) -> tuple[Float[np.ndarray, "frames bands"], float]:
     """A sentence's mel power divided by its level, and that level. Silence has the level 1."""
-    frames = np.arange(GRID.frames(len(audio)))
-    mel = frame_power(audio, frames, np.array([0]), np.array([len(audio)])) @ filterbank(bands).T
-    level = float(_active_level(padded(mel.sum(1)), padded(frames >= 0))) or 1.0
+    mel = np.asarray(power(stft(audio / np.float32(FULL_SCALE), xp=np))) @ filterbank(bands).T
+    level = float(_active_level(padded(mel.sum(1)), padded(np.ones(len(mel), bool)))) or 1.0
     return mel / level, level
 
 

@@ -14,7 +14,7 @@ from wmjax.signal.stft import GRID, RATE, neighbour_mean
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Float
 
-_HERTZ = np.fft.rfftfreq(GRID.size, 1 / RATE)
+_HERTZ = GRID.hertz()
 _PERIODS = np.arange(36, 220) / RATE
 """Pitches from 73 to 444 Hz."""
 

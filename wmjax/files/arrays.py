@@ -55,7 +55,11 @@ def save_arrays(
 
 
 def load_arrays(path: Path, *, kind: str, version: int) -> Stored:
-    """Map a file into memory. `version` is the newest format that the caller understands."""
+    """Map a file into memory. `version` is the newest format that the caller understands.
+
+    safetensors checks the header, but gives out only copies and no offsets. A corpus must stay a
+    view of its file, from which the search gathers frames, so the offsets are read here.
+    """
     from safetensors import SafetensorError, safe_open
 
     try:

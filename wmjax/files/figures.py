@@ -1,16 +1,18 @@
-"""Spectrograms, and figures as PNG. Nothing here needs a screen or compiles a program."""
+"""Spectrograms, and figures as PNG. Nothing here needs a screen or compiles a JAX program.
+
+librosa and matplotlib are slow to import, so they are imported when a picture is drawn.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from wmjax.files.atomic import writing
-from wmjax.signal.stft import GRID, RATE
+from wmjax.signal.stft import GRID, RATE, Grid, stft
 
 if TYPE_CHECKING:
     from jaxtyping import Float
@@ -22,38 +24,60 @@ RANGE_DB = 70
 COLOURS = "magma"
 
 
-def spectrogram_levels(*signals: np.ndarray) -> list[Float[np.ndarray, "bins frames"]]:
-    """Spectrograms of 16 kHz mono, from `-RANGE_DB` to 0 dB at the strongest bin of them all."""
-    magnitudes = []
-    for audio in signals:
-        padded = np.pad(np.asarray(audio, float), GRID.size // 2)
-        frames = sliding_window_view(padded, GRID.size)[:: GRID.hop]
-        magnitudes.append(np.abs(np.fft.rfft(frames * GRID.taper())).T)
+class Picture(NamedTuple):
+    title: str
+    values: Float[np.ndarray, "bins frames"]
+    seconds: float
+
+
+def spectrogram_levels(
+    *signals: np.ndarray, rate: int = RATE
+) -> list[Float[np.ndarray, "bins _frames"]]:
+    """Spectrograms of mono audio, from `-RANGE_DB` to 0 dB at the strongest bin of them all."""
+    grid = _picture_grid(rate)
+    magnitudes = [np.abs(stft(np.asarray(audio, float), grid, xp=np)).T for audio in signals]
     peak = max(picture.max() for picture in magnitudes) or 1.0
     floor = 10 ** (-RANGE_DB / 20)
     return [20 * np.log10(np.maximum(picture / peak, floor)) for picture in magnitudes]
 
 
-def spectrogram_figure(panels: Mapping[str, np.ndarray]) -> Figure:
-    """Titled spectrograms of 16 kHz mono, one above another, on one scale."""
+def spectrogram_figure(panels: Mapping[str, np.ndarray], rate: int = RATE) -> Figure:
+    """Titled spectrograms of mono audio, one above another, on one scale, up to half the rate."""
+    levels = spectrogram_levels(*panels.values(), rate=rate)
+    pictures = [
+        Picture(title, values, len(panels[title]) / rate)
+        for title, values in zip(panels, levels, strict=True)
+    ]
+    figure = stacked_figure(pictures, rate, cmap=COLOURS, vmin=-RANGE_DB, vmax=0)
+    column = list(figure.axes)
+    figure.colorbar(
+        column[0].collections[0], ax=column, label="dB", pad=0.015, aspect=12 * len(panels)
+    )
+    return figure
+
+
+def stacked_figure(pictures: Sequence[Picture], rate: int, **colouring: Any) -> Figure:
+    """Pictures one above another, each from 0 Hz to half the rate."""
+    from librosa.display import specshow
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(9, 0.5 + 1.9 * len(panels)), dpi=110, layout="constrained")
-    column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
-    for axes, title, levels in zip(
-        column, panels, spectrogram_levels(*panels.values()), strict=True
-    ):
-        extent = (0, levels.shape[1] * GRID.hop / RATE, 0, RATE / 2000)
-        image = axes.imshow(
-            levels, COLOURS, aspect="auto", origin="lower", extent=extent, vmin=-RANGE_DB, vmax=0
-        )
+    figure = Figure(figsize=(9, 0.5 + 1.9 * len(pictures)), dpi=110, layout="constrained")
+    column = figure.subplots(len(pictures), sharex=True, squeeze=False)[:, 0]
+    for axes, (title, values, seconds) in zip(column, pictures, strict=True):
+        times = np.linspace(0, seconds, values.shape[1])
+        specshow(values, x_coords=times, sr=rate, x_axis="s", y_axis="hz", ax=axes, **colouring)
         axes.set_title(title, loc="left", parse_math=False)
-        axes.set_ylabel("kHz")
-    column[-1].set_xlabel("seconds")
-    figure.colorbar(image, ax=list(column), label="dB", pad=0.015, aspect=12 * len(panels))
+        axes.label_outer()
     return figure
 
 
 def save_figure(path: Path, figure: Figure) -> None:
     with writing(path) as draft:
         figure.savefig(draft, format="png")
+
+
+def _picture_grid(rate: int) -> Grid:
+    """`GRID`'s durations at any rate, but with no more bins than a picture can show."""
+    window = min(GRID.window * rate // RATE, 2 * GRID.size)
+    size = GRID.size if window <= GRID.size else 2 * GRID.size
+    return Grid(window, min(GRID.hop * rate // RATE, window), size)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wmjax.files.atomic import writing
-from wmjax.files.figures import RANGE_DB, spectrogram_levels
+from wmjax.files.figures import RANGE_DB, Picture, spectrogram_levels, stacked_figure
 from wmjax.signal.stft import RATE, Grid
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def save_masks(path: Path, pieces: Iterable[tuple[np.ndarray, np.ndarray]], grid
                 spool.write(mask.astype(kind).tobytes())
         with draft.open("wb") as file:
             seconds = np.arange(frames) * grid.hop / RATE
-            np.savez(file, seconds=seconds, hertz=np.fft.rfftfreq(grid.size, 1 / RATE))
+            np.savez(file, seconds=seconds, hertz=grid.hertz())
         with zipfile.ZipFile(draft, "a") as archive:
             for name, (spool, kind) in spools.items():
                 header = {"descr": kind, "fortran_order": False, "shape": (frames, grid.bins)}
@@ -48,15 +48,9 @@ def save_masks(path: Path, pieces: Iterable[tuple[np.ndarray, np.ndarray]], grid
 
 def mask_figure(title: str, audio: np.ndarray, masks: Mapping[str, np.ndarray]) -> Figure:
     """The spectrogram of 16 kHz mono above its masks, which run from white for 0 to black for 1."""
-    from matplotlib.figure import Figure
-
-    pictures = {title: 1 + spectrogram_levels(audio)[0].T / RANGE_DB, **masks}
-    extent = (0, max(len(audio), 1) / RATE, 0, RATE / 2000)
-    figure = Figure(figsize=(9, 0.5 + 1.6 * len(pictures)), dpi=100, layout="constrained")
-    for axes, name in zip(figure.subplots(len(pictures), sharex=True), pictures, strict=True):
-        picture = np.asarray(pictures[name], np.float32).T
-        axes.imshow(picture, "Greys", vmin=0, vmax=1, origin="lower", aspect="auto", extent=extent)
-        axes.set_title(name, loc="left")
-        axes.set_ylabel("kHz")
-    axes.set_xlabel("seconds")
-    return figure
+    shades = {title: 1 + spectrogram_levels(audio)[0].T / RANGE_DB, **masks}
+    pictures = [
+        Picture(name, np.asarray(values, np.float32).T, len(audio) / RATE)
+        for name, values in shades.items()
+    ]
+    return stacked_figure(pictures, RATE, cmap="Greys", vmin=0, vmax=1)

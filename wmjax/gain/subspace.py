@@ -16,12 +16,12 @@ import numpy as np
 from jax.scipy.linalg import solve_triangular, toeplitz
 
 from wmjax.signal import frames
-from wmjax.signal.stft import Grid, overlap_add
+from wmjax.signal.stft import HALF_OVERLAP, Grid, overlap_add
 
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Float
 
-FRAMES = Grid(window=512, hop=256)
+FRAMES = HALF_OVERLAP
 """Each 32 ms frame has one filter,"""
 VECTORS = Grid(window=64, hop=32, size=64)
 """which it applies to its 4 ms vectors."""

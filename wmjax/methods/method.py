@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from wmjax.signal.clip import SHORTEST
 
@@ -17,13 +17,16 @@ if TYPE_CHECKING:
 WINDOW = 4 * SHORTEST
 """The most that a method sees at once, unless it asks for more: about 12 s at 16 kHz."""
 
+Settings = TypeVar("Settings")
+Params = TypeVar("Params")
 
-def _nothing() -> None:
+
+def _nothing() -> Any:
     return None
 
 
 @dataclass(frozen=True)
-class Tuning:
+class Tuning(Generic[Settings, Params]):
     """A method cut in two, so that `wmjax tune` can alternate search and gradient steps.
 
     Attributes:
@@ -34,13 +37,13 @@ class Tuning:
         bounds: Two pytrees like the parameters: each one's lowest and highest value.
     """
 
-    observe: Callable[[Any, Any, Any, Clip, int], Any]
-    render: Callable[[Any, Any, Any], Float[Array, " samples"]]
-    bounds: tuple[Any, Any]
+    observe: Callable[[Settings, Params, Any, Clip, int], Any]
+    render: Callable[[Settings, Params, Any], Float[Array, " samples"]]
+    bounds: tuple[Params, Params]
 
 
 @dataclass(frozen=True)
-class Method:
+class Method(Generic[Settings, Params]):
     """A map from 16 kHz mono to 16 kHz mono. `wmjax.enhance` owns everything around it.
 
     Attributes:
@@ -60,9 +63,9 @@ class Method:
 
     name: str
     summary: str
-    run: Callable[[Any, Any, Any, Clip], Float[Array, " samples"]]
-    settings: Any = None
-    params: Callable[[], Any] = _nothing
-    prepare: Callable[[Any, Any, Corpus], Any] | None = None
-    tuning: Tuning | None = None
+    run: Callable[[Settings, Params, Any, Clip], Float[Array, " samples"]]
+    settings: Settings = None  # type: ignore[assignment]
+    params: Callable[[], Params] = _nothing
+    prepare: Callable[[Settings, Params, Corpus], Any] | None = None
+    tuning: Tuning[Settings, Params] | None = None
     window: int = WINDOW

@@ -12,8 +12,7 @@ import jax.numpy as jnp
 from wmjax.presence import constraints, markov, minimum
 from wmjax.presence.markov import Gaussians, Presence, Transitions
 from wmjax.signal import frames
-from wmjax.signal.frames import MASK_GRID
-from wmjax.signal.stft import Grid
+from wmjax.signal.stft import HALF_OVERLAP, Grid
 
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Bool, Float
@@ -25,7 +24,7 @@ _DEEPEST = 6.0  # dB under the running minimum: the edge of a silence must not d
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Settings:
-    """Static choices. Counts of frames, and the rates in `Params`, are those of `MASK_GRID`.
+    """Static choices. Counts of frames, and the rates in `Params`, are on `HALF_OVERLAP`.
 
     They are rescaled to `grid`, so `Settings(grid=GRID)` keeps every duration in seconds.
 
@@ -35,14 +34,14 @@ class Settings:
         horizon: The frames over which the running minimum is taken.
     """
 
-    grid: Grid = MASK_GRID
+    grid: Grid = HALF_OVERLAP
     reach: int = 5
     opening: int = 128
     horizon: int = 128
 
     @property
     def pace(self) -> float:
-        return self.grid.hop / MASK_GRID.hop
+        return self.grid.hop / HALF_OVERLAP.hop
 
     @property
     def opening_frames(self) -> int:

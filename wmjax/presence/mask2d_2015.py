@@ -21,8 +21,7 @@ import jax.numpy as jnp
 from wmjax.presence import constraints, markov
 from wmjax.presence.markov import Gaussians, Presence, Transitions
 from wmjax.signal import frames
-from wmjax.signal.frames import MASK_GRID
-from wmjax.signal.stft import Grid
+from wmjax.signal.stft import HALF_OVERLAP, Grid
 
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Float
@@ -35,7 +34,7 @@ _LEAST_VARIANCE = 1.0
 class Settings:
     """`reach` is the paper's D and `opening` its M. Nothing is rescaled to another `grid`."""
 
-    grid: Grid = MASK_GRID
+    grid: Grid = HALF_OVERLAP
     reach: int = 5
     opening: int = 40
 

@@ -8,8 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from wmjax.signal.stft import Grid
-
 if TYPE_CHECKING:
     from collections.abc import Callable
 
@@ -17,9 +15,6 @@ if TYPE_CHECKING:
 
 State = TypeVar("State")
 Report = TypeVar("Report")
-
-MASK_GRID = Grid(window=512, hop=256)
-"""32 ms every 16 ms. Zhan et al. do not give their analysis."""
 
 SILENCE = 1e-12
 """A frame with no bin above this power is digital silence. It suits audio with an RMS near one."""

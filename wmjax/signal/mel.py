@@ -31,7 +31,7 @@ def interpolation(bands: int = BANDS, grid: Grid = GRID) -> Float[np.ndarray, "b
 
 
 def _triangles(peaks: Float[np.ndarray, " peaks"], grid: Grid) -> Float[np.ndarray, "peaks bins"]:
-    hertz = np.fft.rfftfreq(grid.size, 1 / RATE)
+    hertz = grid.hertz()
     return np.array([np.interp(hertz, peaks, row) for row in np.eye(len(peaks))], np.float32)
 
 

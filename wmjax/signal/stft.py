@@ -10,7 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Complex, Float
+    from types import ModuleType
+
+    from jaxtyping import Array, ArrayLike, Complex, Float
 
 RATE = 16_000
 
@@ -28,6 +30,10 @@ class Grid:
     def bins(self) -> int:
         return self.size // 2 + 1
 
+    def hertz(self, rate: int = RATE) -> Float[np.ndarray, " bins"]:
+        """Each bin's frequency."""
+        return np.fft.rfftfreq(self.size, 1 / rate)
+
     def frames(self, samples: Any) -> Any:
         """Count the frames of a signal: every sample lies between two frames' centres."""
         return 1 + (samples + self.hop - 1) // self.hop
@@ -42,15 +48,31 @@ class Grid:
 GRID = Grid()
 """Ming and Crookes's analysis: 25 ms every 10 ms."""
 
+HALF_OVERLAP = Grid(window=512, hop=256)
+"""32 ms every 16 ms. The masks use it, since Zhan et al. do not give their analysis."""
 
-def stft(audio: Float[Array, " samples"], grid: Grid = GRID) -> Complex[Array, "frames bins"]:
-    """Transform a signal, taken to be zero outside its ends."""
-    frames = grid.frames(audio.shape[0])
+
+def stft(
+    audio: Float[ArrayLike, " samples"], grid: Grid = GRID, *, xp: ModuleType = jnp
+) -> Complex[Array, "frames bins"]:
+    """Transform a signal, taken to be zero outside its ends.
+
+    `xp=numpy` does it on the host, where a new length compiles nothing.
+    """
+    (samples,) = np.shape(audio)
+    frames = grid.frames(samples)
     spans = -(-grid.size // grid.hop)
-    after = (frames + spans) * grid.hop - grid.size // 2 - audio.shape[0]
-    hops = jnp.pad(audio, (grid.size // 2, after)).reshape(-1, grid.hop)
-    windows = jnp.concatenate([hops[i : i + frames] for i in range(spans)], axis=1)
-    return jnp.fft.rfft(windows[:, : grid.size] * grid.taper())
+    after = (frames + spans) * grid.hop - grid.size // 2 - samples
+    hops = xp.pad(audio, (grid.size // 2, after)).reshape(-1, grid.hop)
+    windows = xp.concatenate([hops[i : i + frames] for i in range(spans)], axis=1)
+    return windowed_dft(windows[:, : grid.size], grid, xp=xp)
+
+
+def windowed_dft(
+    windows: Float[ArrayLike, "frames size"], grid: Grid = GRID, *, xp: ModuleType = jnp
+) -> Complex[Array, "frames bins"]:
+    """`stft`, for frames that are cut already."""
+    return xp.fft.rfft(windows * grid.taper())
 
 
 def istft(
