@@ -19,7 +19,8 @@ from wmjax.search.start import parallel_start
 from wmjax.signal.analysis import analyse
 from wmjax.signal.clip import Clip
 
-SETTINGS, PARAMS = wmjax.Settings(), wmjax.Params()
+# No other test has this cap, so none shares a trace that was made for the wrong device.
+SETTINGS, PARAMS = wmjax.Settings(wmjax.SearchSettings(max_rounds=99)), wmjax.Params()
 CLIP = Clip(np.zeros(8000, "f"), np.int32(8000), np.float32(8000))
 
 
@@ -34,7 +35,15 @@ def soft_mask(power):
 
 
 @pytest.fixture(scope="module")
-def programs():
+def accelerator():
+    """The search chooses its tile sizes by this name."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jax, "default_backend", lambda: "gpu")
+        yield
+
+
+@pytest.fixture(scope="module")
+def programs(accelerator):
     (corpus_index, source), sample = matching.prepare(SETTINGS, PARAMS, generated_corpus(1000))
     inputs = CLIP, source, sample, corpus_index.scoring.grammar
     result, best = jax.eval_shape(whole_search, *inputs)
@@ -61,6 +70,8 @@ def lowered(function, inputs):
 def test_lowers_for_accelerators(programs, name):
     products = re.findall(r"stablehlo.dot_general.*", lowered(*programs[name]))
     assert all("HIGHEST" in product for product in products)
+    if name == "search":  # 65,536 segments by 128 positions, each with the frames that they span.
+        assert any("-> tensor<65546x392xf32>" in product for product in products)
 
 
 def test_the_network_lowers_for_accelerators():

@@ -198,22 +198,25 @@ def test_strength_runs_from_the_input_to_the_full_effect(gate, sentence, ordinar
 @pytest.mark.parametrize("length", [WINDOW, WINDOW + 1, 2 * WINDOW - RATE, 3 * WINDOW + 77])
 @pytest.mark.parametrize(("workers", "window"), [(1, WINDOW), (2, WINDOW), (1, WINDOW // 2)])
 def test_windows_join_exactly_however_the_blocks_arrive(length, workers, window):
-    audio, halve = hiss(length, 1), dataclasses.replace(HALVE, window=window)
+    # Each window loses its own mean. White noise has one, and its difference has next to none.
+    audio, halve = np.diff(hiss(length + 1, 1), axis=0), dataclasses.replace(HALVE, window=window)
     blocks = np.split(audio, np.sort(np.random.default_rng(0).integers(length, size=9)))
     enhanced = np.concatenate(list(Enhancer(halve).stream(blocks, RATE, workers=workers)))
-    np.testing.assert_allclose(enhanced, audio / 2, atol=5e-4)
+    np.testing.assert_allclose(enhanced, audio / 2, atol=1e-5)
     np.testing.assert_array_equal(enhanced, enhance(audio, RATE, halve))
 
 
 def test_a_methods_own_window_applies_only_to_a_recording_that_has_to_be_cut():
-    def windows(length):
+    def windows(audio):
         seen = []
         note = Method("note", "", lambda *inputs: seen.append(inputs[3].length) or inputs[3].audio)
-        enhance(hiss(length), RATE, dataclasses.replace(note, window=WINDOW // 2))
+        enhance(audio, RATE, dataclasses.replace(note, window=WINDOW // 2))
         return seen
 
-    assert windows(WINDOW) == [WINDOW]
-    assert all(WINDOW // 4 <= length <= WINDOW // 2 for length in windows(WINDOW + 1))
+    assert windows(hiss(WINDOW)) == [WINDOW]
+    assert all(WINDOW // 4 <= length <= WINDOW // 2 for length in windows(hiss(WINDOW + 1)))
+    # A steady tone has no pause to end a window early.
+    assert max(windows(np.tile([0.1, -0.1], WINDOW))) == WINDOW // 2
 
 
 @pytest.mark.parametrize("pause", [9.5, 10.2, 11.4])

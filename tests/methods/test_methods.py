@@ -5,10 +5,12 @@ import functools
 import jax
 import numpy as np
 import pytest
+from scipy import signal
 
 import wmjax
 from wmjax.methods import published
 from wmjax.methods.table import NAMES
+from wmjax.metrics import output_snr, stoi
 from wmjax.search.start import segment_start
 
 enhancer = functools.cache(wmjax.Enhancer)
@@ -56,9 +58,24 @@ def test_the_repaired_methods_remove_noise_and_spare_clean_speech(name, sentence
     def snr(estimate):
         return 10 * np.log10(clean.var() / (estimate - clean).var())
 
+    # The recording has rumble, 2.4% of its power, which a method is right to take for noise.
+    clean = signal.sosfiltfilt(signal.butter(8, 60, "high", fs=16_000, output="sos"), sentence[0])
+    noisy = clean + (sentence[1] - sentence[0])
+    assert snr(enhancer(name)(noisy, 16_000)) > snr(noisy) + 4
+    assert snr(enhancer(name)(clean, 16_000)) > 30
+
+
+@pytest.mark.parametrize(
+    ("name", "snr_db", "intelligibility"),
+    [("wide", 10.461, 0.9066), ("fused", 9.966, 0.9182), ("mask2d", 12.313, 0.8840)],
+)
+def test_the_shipped_parameters_and_corpus_keep_their_scores(
+    name, snr_db, intelligibility, sentence
+):
     clean, noisy = sentence
-    assert snr(enhancer(name)(noisy, 16_000)) > snr(noisy) + 3
-    assert snr(enhancer(name)(clean, 16_000)) > 18
+    enhanced = enhancer(name)(noisy, 16_000)
+    assert output_snr(clean, enhanced) == pytest.approx(snr_db, abs=0.02)
+    assert stoi(clean, enhanced) == pytest.approx(intelligibility, abs=0.001)
 
 
 def test_parameters_choose_their_method(sentence, tmp_path):
