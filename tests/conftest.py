@@ -2,13 +2,14 @@
 
 import os
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 
 def pytest_configure(config):
-    """Give the run one cache, which its workers and subprocesses inherit."""
+    """Give the run one cache, which its subprocesses inherit, and turn on the shape checks."""
     if "WMJAX_CACHE" not in os.environ:
         folder = tempfile.TemporaryDirectory(prefix="wmjax-tests-")
         config.add_cleanup(folder.cleanup)
@@ -17,6 +18,10 @@ def pytest_configure(config):
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("MPLCONFIGDIR", str(cache / "matplotlib"))
+    if find_spec("jaxtyping") and find_spec("beartype"):
+        from tests import shapes
+
+        shapes.install()
 
 
 @pytest.fixture(scope="session")

@@ -62,7 +62,11 @@ def _define_shared(options: flags.FlagValues, name: str) -> None:
     text("corpus", None, "A corpus file, or sentences as for --speech, in place of the starter.")
     text("params", None, "A parameter file, for the method that it was tuned for.")
     flags.DEFINE_integer(
-        "limit", None, "Use this many of each suite, evenly spread.", 1, flag_values=options
+        "limit",
+        None,
+        "Use at most this many items, spread over the conditions.",
+        1,
+        flag_values=options,
     )
     flags.DEFINE_integer("seed", 0, "The seed of all random choices.", 0, flag_values=options)
 

@@ -27,6 +27,7 @@ def masks_of(tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mask2d", "imcra"])
 def test_pieces_give_the_masks_of_the_whole(name, sentence):
     tracker, params = MASKS[name]

@@ -107,6 +107,7 @@ def test_align_refuses(starter, audio, text, cause):
         wmjax.align(starter, audio, text)
 
 
+@pytest.mark.slow
 def test_a_long_recording_is_cut_at_pauses_and_its_transcript_follows(clips):
     random = np.random.default_rng(0)
     pause = random.normal(0, 3e-3, 8000).astype(np.float32)
@@ -154,6 +155,7 @@ def test_phone_files_give_the_phones_and_their_frames(tmp_path, starter, clips):
     ("texts", "remarks"),
     [([""] * 5, 0), (["Dies ist \u00fcberhaupt kein englischer Satz"] * 5, 1)],
 )
+@pytest.mark.slow
 def test_units_are_learned_without_english(clips, texts, remarks):
     notes = []
     sentences = [clip._replace(text=text) for clip, text in zip(clips, texts, strict=True)]
@@ -165,6 +167,7 @@ def test_units_are_learned_without_english(clips, texts, remarks):
     assert np.isfinite(corpus.log_likelihoods).all()
 
 
+@pytest.mark.slow
 def test_the_command_builds_from_an_untidy_folder(tmp_path, capsys, clips):
     folder, output = tmp_path / "speech", tmp_path / "corpus.safetensors"
     shutil.copytree(SPEECH, folder / "anne")

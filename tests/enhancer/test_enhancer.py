@@ -50,6 +50,7 @@ def test_shape_finiteness_and_level(gate, rate, length, channels, level):
     np.testing.assert_allclose(enhanced / 10.0**level, expected, atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", NAMES)
 def test_every_method_takes_awkward_recordings(method, sentence):
     enhancer = Enhancer(method)

@@ -147,6 +147,7 @@ def test_chain_lengths_and_frames_are_the_search_s(samples):
     assert found == list(range(100, 100 + frames))
 
 
+@pytest.mark.slow
 def test_phones_match_when_the_sentence_is_in_the_corpus(tmp_path):
     """At 60 dB, with the test sentences for a corpus, the chain must be the sentence itself."""
 

@@ -27,6 +27,7 @@ def test_each_experiment_has_a_config():
     assert sorted(path.stem for path in runner.CONFIGS.glob("*.toml")) == NAMES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "word_accuracy"])
 def test_quick(name, out):
     runner.launch(import_module(f"experiments.{name}"), ["--quick", f"--out={out}"])

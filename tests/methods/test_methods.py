@@ -29,6 +29,7 @@ def compilations():
     jax.monitoring.unregister_event_duration_listener(listen)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_contract(name, sentence, compilations):
     noisy, enhance = sentence[1], enhancer(name)
@@ -53,6 +54,7 @@ def test_contract(name, sentence, compilations):
     assert not compilations
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["wide", "fused", "learned"])
 def test_the_repaired_methods_remove_noise_and_spare_clean_speech(name, sentence):
     def snr(estimate):
@@ -69,6 +71,7 @@ def test_the_repaired_methods_remove_noise_and_spare_clean_speech(name, sentence
     ("name", "snr_db", "intelligibility"),
     [("wide", 10.461, 0.9066), ("fused", 9.966, 0.9182), ("mask2d", 12.313, 0.8840)],
 )
+@pytest.mark.slow
 def test_the_shipped_parameters_and_corpus_keep_their_scores(
     name, snr_db, intelligibility, sentence
 ):

@@ -20,7 +20,8 @@ from wmjax.signal.clip import pad
 from wmjax.signal.stft import GRID, istft
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, ArrayLike, Bool, Float, Int
+    from jaxtyping import Array, Bool, Float, Int
+    from numpy.typing import ArrayLike
 
     from wmjax.corpus.corpus import Corpus
     from wmjax.estimate.matching import Kept, Prepared, Report
@@ -39,22 +40,22 @@ class Match:
     samples: int = dataclasses.field(metadata={"static": True})
 
     @property
-    def chain(self) -> Int[Array, " positions"]:
+    def chain(self) -> Int[Array, "*batch positions"]:
         """The corpus frame at which each position's segment starts."""
         return self.kept.top_k.index[..., : self._positions, 0]
 
     @property
-    def gains(self) -> Float[Array, " positions"]:
+    def gains(self) -> Float[Array, "*batch positions"]:
         """Each segment's gain, on the compressed features."""
         return self.kept.gain[..., : self._positions]
 
     @property
-    def trace(self) -> Float[Array, " max_sweeps+1"]:
+    def trace(self) -> Float[Array, "*batch steps"]:
         """The objective at the start and after each sweep; the last value repeats to the end."""
         return self.report.trace
 
     @property
-    def converged(self) -> Bool[Array, ""]:
+    def converged(self) -> Bool[Array, "*batch"]:
         """Whether the chain is a fixed point over the whole corpus, or a cap was hit first."""
         return self.report.converged
 
@@ -64,7 +65,7 @@ class Match:
 
 
 def match(
-    noisy: Float[ArrayLike, " samples"],
+    noisy: ArrayLike,
     corpus: Corpus,
     params: Params | None = None,
     settings: Settings | None = None,

@@ -54,7 +54,7 @@ def make_hints(
     presence: Float[Array, "frames bins"],
     noise: Float[Array, "frames bins"],
     frames: int,
-) -> Float[Array, "fewer bands inputs"]:
+) -> Float[Array, "fewer groups inputs"]:
     """The match's level and share of the input, and the mask's presence and SNR.
 
     They arrive on `GRID`, and leave as `frames` frames on the network's.

@@ -37,11 +37,11 @@ def log_likelihoods(
     return jax.nn.logsumexp(gaussians, axis=1)
 
 
-def _powers(features: Array) -> Float[Array, "frames 2*features+1"]:
+def _powers(features: Array) -> Float[Array, "frames terms"]:
     return jnp.concatenate([jnp.ones_like(features[:, :1]), features, features**2], axis=1)
 
 
-def _coefficients(model: Recognizer) -> Float[Array, "2*features+1 mixtures states"]:
+def _coefficients(model: Recognizer) -> Float[Array, "terms mixtures states"]:
     """A weighted Gaussian's logarithm is linear in `_powers`."""
     spread = model.means**2 / model.variances + jnp.log(2 * jnp.pi * model.variances)
     constant = model.log_weights - 0.5 * spread.sum(2)

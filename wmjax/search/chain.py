@@ -96,7 +96,7 @@ def leave_each_out(query: Query, chain: Chain) -> LeaveOneOut:
     return jax.vmap(leave_one_out, (None, None, 0))(query, running_sums(query, chain), chain)
 
 
-def terms_of(candidates: Candidates, offset: Float[Array, " features"]) -> Terms:
+def terms_of(candidates: Candidates, offset: Float[Array, "... features"]) -> Terms:
     return Terms(candidates.product, dot(candidates.total, offset), candidates.spread)
 
 

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 BANDS = 40
 
 
-def band_edges(bands: int = BANDS) -> Float[np.ndarray, " bands+2"]:
-    """Frequencies in Hz, evenly spaced in HTK mels from 0 to half the rate."""
+def band_edges(bands: int = BANDS) -> Float[np.ndarray, " edges"]:
+    """`bands + 2` frequencies in Hz, evenly spaced in HTK mels from 0 to half the rate."""
     return 700 * np.expm1(np.linspace(0, np.log1p(RATE / 2 / 700), bands + 2))
 
 

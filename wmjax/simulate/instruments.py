@@ -38,7 +38,7 @@ def note(dice: Dice) -> Float[Array, " samples"]:
     return _ring(dice.log_uniform(180, 2400) * number**stretch, weights, decays)
 
 
-def knock(dice: Dice, white: Float[Array, " samples"]) -> Float[Array, " samples"]:
+def knock(dice: Dice, white: Float[Array, " samples"]) -> Float[Array, " ring"]:
     """A click, thud, drum or dish: a burst of noise, and partials that ring on."""
     frequencies = dice.log_uniform(60, 2500) * dice.log_uniform(1, 10, _PARTIALS)
     decays = dice.log_uniform(6, 120) * dice.log_uniform(0.5, 2, _PARTIALS)

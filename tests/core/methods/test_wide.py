@@ -57,6 +57,7 @@ def literal_objective(match, chain, gains):
     return -np.sum((y - PARAMS.scale * s) ** 2) / np.sum(y**2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("deltas", [False, True])
 def test_render_scores_each_kept_candidate_by_the_searchs_objective(deltas):
     match = found(settings=dataclasses.replace(SETTINGS, deltas=deltas))
@@ -76,6 +77,7 @@ def test_render_scores_each_kept_candidate_by_the_searchs_objective(deltas):
         assert rescored.score[position, rival] == pytest.approx(wanted, abs=2e-5)
 
 
+@pytest.mark.slow
 def test_at_temperature_zero_render_gives_the_hard_chain():
     match, cold = found(), PARAMS._replace(temperature=np.float32(0))
     analysis, power = analyse(match.clip, 40), 2 * PARAMS.compression
@@ -93,6 +95,7 @@ def test_at_temperature_zero_render_gives_the_hard_chain():
     assert np.abs(wmjax.render(PARAMS, match) - audio).max() > 1e-2
 
 
+@pytest.mark.slow
 def test_every_gradient_agrees_with_central_differences():
     match = found()
     flat, unravel = jax.flatten_util.ravel_pytree(PARAMS)
@@ -119,6 +122,7 @@ def _in_float64(leaf):
     return leaf.astype(float) if leaf.dtype == np.float32 else leaf
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", [0.0, 1e-6, 1e4])
 def test_gradients_are_finite_on_silence_and_at_any_level(level):
     match = found(level=level)
@@ -128,6 +132,7 @@ def test_gradients_are_finite_on_silence_and_at_any_level(level):
     np.testing.assert_allclose(wmjax.render(PARAMS, match), wanted, atol=2e-3 * level)
 
 
+@pytest.mark.slow
 def test_render_works_under_vmap():
     matches = [found(0), found(1)]
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *matches)

@@ -86,6 +86,7 @@ def loss(params, power):
 grads = jax.jit(jax.grad(loss, (0, 1)))
 
 
+@pytest.mark.slow
 def test_every_gradient_matches_central_differences():
     power = spectra(np.where(np.arange(FRAMES) // 100 == 1, 8, 1))[:300]
     power[140:150] = 0

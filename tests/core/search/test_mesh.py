@@ -77,6 +77,7 @@ def finish(processes):
     return [json.loads(output.splitlines()[-1]) for output in outputs]
 
 
+@pytest.mark.slow
 def test_four_devices_split_the_corpus_and_the_sentences():
     (found,) = finish([start(4)])
     assert found["devices"] == 4
@@ -84,6 +85,7 @@ def test_four_devices_split_the_corpus_and_the_sentences():
     assert found["split"] == found["batched"] == found["alone"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="JAX has no CPU collectives on Windows")
 def test_two_processes_split_the_corpus():
     with socket.create_server(("127.0.0.1", 0)) as probe:

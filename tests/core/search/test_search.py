@@ -106,6 +106,7 @@ def best_swap(mel, chain, gains, scale, lam):
     return best
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lam", [0.0, 0.01, 0.1])
 @pytest.mark.parametrize("seed", range(4))
 def test_gives_the_indices_of_the_papers_sweep(seed, lam):
@@ -117,6 +118,7 @@ def test_gives_the_indices_of_the_papers_sweep(seed, lam):
     np.testing.assert_allclose(gains, wanted_gains, atol=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scale", "lam"), [(None, 0.0), (None, 0.03), (0.8, 0.0), (0.8, 0.01)])
 def test_no_single_swap_improves_a_chain_found_with_a_working_set_of_two(scale, lam):
     for seed in range(1, 20):
@@ -133,6 +135,7 @@ def test_no_single_swap_improves_a_chain_found_with_a_working_set_of_two(scale, 
     assert best_swap(mel, chain, gains, scale, lam) <= value + 1e-6 * abs(value)
 
 
+@pytest.mark.slow
 def test_passes_that_skip_proved_positions_leave_no_better_swap():
     settings, scanned = dataclasses.replace(TWO, chunk=2, working_set=12), []
 
@@ -212,6 +215,7 @@ def test_rounding_cannot_keep_a_perfect_or_one_segment_chain_moving(frames):
     assert solve(pose(TWO, CORPUS.mel[45 : 45 + frames], 0.0))[2].converged
 
 
+@pytest.mark.slow
 def test_ten_thousand_positions_stay_exact():
     mel = np.concatenate([noisy_mel(seed) for seed in range(900)])[:30_000]
     settings = SearchSettings(tile=256, working_set=2)
