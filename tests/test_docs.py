@@ -1,5 +1,6 @@
-"""The Python examples in the README and the docs run, and their links lead somewhere."""
+"""The Python examples in the README and the docs run, and their links and names lead somewhere."""
 
+import pkgutil
 import re
 from pathlib import Path
 
@@ -31,3 +32,35 @@ def test_links_lead_to_files():
         if not (ROOT / page).parent.joinpath(link).exists()
     ]
     assert not broken
+
+
+def missing(names):
+    def exists(name):
+        try:
+            return pkgutil.resolve_name(name) is not None
+        except (ImportError, AttributeError):
+            return False
+
+    assert len(names) > 20
+    return [name for name in names if not exists(name)]
+
+
+def test_each_equations_functions_exist():
+    tables = (
+        PAGES["docs/reproduction.md"].split("## From equation to function")[1].split("\n## ")[0]
+    )
+    names = re.findall(r"`(\w+\.[\w.]+)`", tables)
+    assert not missing([re.sub(r"^(?!experiments\.)", "wmjax.", name) for name in names])
+
+
+def test_dotted_names_exist():
+    text = "".join(PAGES.values())
+    assert not missing(re.findall(r"(?:`|-m )((?:wmjax|experiments)(?:\.\w+)+)", text))
+
+
+def test_the_architectures_folders_and_files_exist():
+    page = PAGES["docs/architecture.md"]
+    folders = set(re.findall(r"`(\w+)/`", page.split("`experiments/`")[0])) - {"wmjax"}
+    assert folders == {path.parent.name for path in ROOT.glob("wmjax/*/__init__.py")}
+    files = re.findall(r"`(\w+\.py)`", page)
+    assert files and all((ROOT / "wmjax" / "search" / name).exists() for name in files)

@@ -2,7 +2,7 @@
 
 Example:
   wmjax corpus LibriSpeech/train-clean-5 corpus.safetensors
-  wmjax enhance noisy.wav clean.wav --corpus corpus.safetensors
+  wmjax enhance noisy.wav clean.wav --method wide --corpus corpus.safetensors
 
 Labels come from phone files (.PHN, .TextGrid), else from English transcripts,
 else from units that are learned from the audio.

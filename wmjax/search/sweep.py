@@ -42,7 +42,7 @@ class Progress(NamedTuple):
 def sweep(
     problem: Problem, chain: Chain, options: Candidates, threshold: Array
 ) -> tuple[Chain, Bool[Array, ""]]:
-    """Give each position in turn its best option, if that adds more than `threshold`."""
+    """Eq. 13: give each position in turn its best option, if that adds more than `threshold`."""
     query = problem.query
 
     def visit(
