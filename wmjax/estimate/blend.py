@@ -16,8 +16,8 @@ from wmjax.search.chain import (
     dot,
     leave_each_out,
     pick,
-    running_sums,
     score_swaps,
+    tally,
     terms_of,
 )
 from wmjax.search.shard import shape_of
@@ -66,7 +66,7 @@ def rescore(settings: Settings, params: Params, analysis: Analysis, kept: Kept) 
     gain, change = score_swaps(problem.objective, context, terms_of(options, context.offset))
     gain = jnp.where(jnp.asarray(params.temperature) > 0, gain, kept.gain[:, None])
     if not settings.hold_scale:
-        gain *= safe.divide(query.norm, safe.root(running_sums(query, chain).sums.spread))
+        gain *= safe.divide(query.norm, safe.root(tally(query, chain).sums.spread))
     score = (change + params.lam * log_h) * query.mask.sum()
     return Rescored(plain[..., : kept.mel.shape[3]], gain, jnp.where(valid, score, -jnp.inf))
 

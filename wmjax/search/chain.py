@@ -75,7 +75,8 @@ def dot(a: Float[Array, "... features"], b: Float[Array, "... features"]) -> Flo
     return jnp.sum(a * b, axis=-1)
 
 
-def running_sums(query: Query, chain: Chain) -> RunningSums:
+def tally(query: Query, chain: Chain) -> RunningSums:
+    """Eqs. 9 and 10, as running sums."""
     segments, gain = chain
     totals = gain[:, None] * segments.total
     total = totals.sum(0)
@@ -93,7 +94,7 @@ def leave_one_out(query: Query, running: RunningSums, incumbent: Chain) -> Leave
 
 def leave_each_out(query: Query, chain: Chain) -> LeaveOneOut:
     """`leave_one_out` each position in turn."""
-    return jax.vmap(leave_one_out, (None, None, 0))(query, running_sums(query, chain), chain)
+    return jax.vmap(leave_one_out, (None, None, 0))(query, tally(query, chain), chain)
 
 
 def terms_of(candidates: Candidates, offset: Float[Array, "... features"]) -> Terms:
@@ -130,10 +131,10 @@ def score_options(
     return gain, jnp.where(allowed, change, -jnp.inf)
 
 
-def objective_value(problem: Problem, chain: Chain) -> Float[Array, ""]:
-    """RH of eq. 11."""
+def worth(problem: Problem, chain: Chain) -> Float[Array, ""]:
+    """The objective, RH of eq. 11."""
     query = problem.query
-    value = problem.objective.value(running_sums(query, chain).sums)
+    value = problem.objective.value(tally(query, chain).sums)
     if problem.grammar is None:
         return value
     log_h = problem.grammar.total(chain.segments.kind, query.mask)

@@ -13,10 +13,10 @@ from wmjax.search.bound import carry_bound
 from wmjax.search.chain import (
     best_of,
     leave_each_out,
-    objective_value,
     pick,
     recognition_change,
     score_options,
+    worth,
 )
 from wmjax.search.sweep import Progress, converge
 
@@ -106,7 +106,7 @@ def search(problem: Problem, source: Source, chain: Chain) -> Result:
 
 @jax.jit
 def _begin(problem: Problem, chain: Chain) -> Progress:
-    trace = jnp.full(problem.query.settings.max_sweeps + 1, objective_value(problem, chain))
+    trace = jnp.full(problem.query.settings.max_sweeps + 1, worth(problem, chain))
     return Progress(chain, trace, jnp.zeros((), jnp.int32))
 
 

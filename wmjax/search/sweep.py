@@ -13,11 +13,11 @@ from wmjax.search.chain import (
     RunningSums,
     best_of,
     leave_one_out,
-    objective_value,
     pick,
-    running_sums,
     score_options,
+    tally,
     terms_of,
+    worth,
 )
 from wmjax.search.objective import Sums
 
@@ -67,7 +67,7 @@ def sweep(
         chain = jax.tree.map(lambda leaf, new: leaf.at[position].set(new), chain, winner)
         return chain, jax.tree.map(choose, after, running), moved | better
 
-    start = (chain, running_sums(query, chain), jnp.array(False))
+    start = (chain, tally(query, chain), jnp.array(False))
     chain, _, moved = jax.lax.fori_loop(0, query.mask.sum(), visit, start)
     return chain, moved
 
@@ -89,7 +89,7 @@ def converge(
     def once(state: tuple[Progress, Array]) -> tuple[Progress, Array]:
         old, trace, sweeps = state[0]
         chain, moved = sweep(problem, old, options, settings.tolerance * jnp.abs(trace[sweeps]))
-        before, value = trace[sweeps], objective_value(problem, chain)
+        before, value = trace[sweeps], worth(problem, chain)
         # Where the fit is perfect, or one segment holds all the energy, rounding alone can move
         # the chain for ever. So new gains count only if RH shows a rise, and a fall is undone.
         fell = value < before - _ROUNDING * (1 + jnp.abs(before))

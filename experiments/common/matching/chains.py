@@ -12,11 +12,11 @@ import wmjax
 from experiments.common.matching.variants import variant
 from experiments.lab import Lab
 from wmjax.methods import published, wide
-from wmjax.search.chain import objective_value
+from wmjax.search.chain import worth
 from wmjax.search.engine import search
 from wmjax.search.start import segment_start
 
-_objective_value = jax.jit(objective_value)
+_worth = jax.jit(worth)
 
 
 class Searched(NamedTuple):
@@ -67,7 +67,7 @@ def _published(settings: Any, params: Any, matcher: Any, clip: wmjax.Clip) -> Se
     start = segment_start(problem, matcher.source)
     result = search(problem, matcher.source, start)
     fit = problem._replace(grammar=None)
-    ends = [_objective_value(fit, chain) for chain in (start, result.chain)]
+    ends = [_worth(fit, chain) for chain in (start, result.chain)]
     frames = corpus_frames(settings.search, result.chain.segments.index, clip)
     return _searched(frames, result, np.exp(ends).tolist())
 
