@@ -271,3 +271,9 @@ def test_new_parameters_are_never_served_an_old_preparation():
     np.testing.assert_allclose(enhance(audio, RATE, scale, params=(factor / 2,)), first / 2)
     with pytest.raises(InputError, match="parameters of halve"):
         enhance(audio, RATE, scale, params=[0.5])
+
+
+def test_a_stream_of_flat_blocks_yields_flat_blocks():
+    audio = np.random.default_rng(0).normal(0, 0.1, 20 * RATE).astype(np.float32)
+    blocks = list(Enhancer(HALVE).stream(np.array_split(audio, 7), RATE))
+    np.testing.assert_array_equal(np.concatenate(blocks), Enhancer(HALVE)(audio, RATE))

@@ -89,7 +89,10 @@ class Enhancer:
         strength: float = 1.0,
         workers: int = 1,
     ) -> Iterator[np.ndarray]:
-        """Enhance finite float blocks of samples by channels, `workers` windows at a time."""
+        """Enhance finite float blocks of samples, or of samples by channels, and yield the like.
+
+        It works on `workers` windows at a time.
+        """
         if not 0 <= strength <= 1:
             raise InputError(f"the strength must lie between 0 and 1, not {strength}")
         run = functools.partial(self._run, bandwidth=min(sample_rate, RATE) / 2)
@@ -103,7 +106,16 @@ class Enhancer:
 
         if strength == 0:
             return iter(blocks)
-        return in_windows(enhance_window, blocks, sample_rate, self.method.window, workers)
+        flat = False
+
+        def as_columns(block: np.ndarray) -> np.ndarray:
+            nonlocal flat
+            flat = block.ndim == 1
+            return block[:, None] if flat else block
+
+        columns = map(as_columns, map(np.asarray, blocks))
+        done = in_windows(enhance_window, columns, sample_rate, self.method.window, workers)
+        return (block[:, 0] if flat else block for block in done)
 
     def _run(self, audio: np.ndarray, bandwidth: float) -> np.ndarray:
         method = self.method
