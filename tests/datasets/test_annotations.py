@@ -50,6 +50,14 @@ def write_textgrid(path, form="long_textgrid", tier="phones"):
         {"list.csv": "My takes\n\nText;Checked;File\n\"It's four\no'clock\";yes;take 1.wav\n"},
         {"cv.tsv": "id\tpath\tsentence\n1\tother.mp3\t\"No\n2\ttake 1.mp3\tIt's four o'clock\n"},
         {"list.csv": "s\\take 1.wav;It's four o'clock;;\n"},
+        {"list.csv": "audio_path,duration,speaker,text\ns/take 1.wav,3.2,ann,It's four o'clock"},
+        {"list.csv": "Speaker ID,wavFileName,Transcript\nann,take 1.wav,It's four, o'clock"},
+        {"list.tsv": "file\traw_text\tnormalized_text\ntake 1\tIt's 4\tIt's four o'clock"},
+        {"list.txt": "take 1|It's four o'clock|Ann Lee\nother|No, it is not|Ann Lee\n"},
+        {"list.txt": "s/take 1.wav|7|It's four o'clock\n"},
+        {"list.csv": "take 1,It's four, o'clock,ann\nother,\"No, it is not\",bob\n"},
+        {"list.csv": "take 1.wav,It's, four,o'clock\nother.wav,No\n"},
+        {"about.csv": "file,speaker\ntake 1,ann\n", "list.txt": "take 1|It's four o'clock"},
         {"list.tsv": "take 1\tIt's four o'clock\n", ".hidden/take 1.txt": "other"},
     ],
 )
@@ -73,8 +81,12 @@ def test_a_list_names_the_recordings_beside_it(tmp_path):
         ("all.csv", b'file,text\na,"' + b"x" * 200_000, "damaged table"),
         ("a.phn", b"0 10 h#\n10 twenty aa\n", "line 2"),
         ("a.TextGrid", b"hello", "not a TextGrid"),
+        ("a.TextGrid", '"caf\xe9"'.encode("latin-1"), "not UTF-8"),
+        ("all.txt", b"a|yes|ann\n", "which column"),
+        ("all.txt", b"a|it is four|il est quatre heures\n", "which column"),
+        ("all.csv", b"file,speaker\na.wav,ann\n", "which column"),
     ],
-    ids=["encoding", "table", "phn", "textgrid"],
+    ids=["encoding", "table", "phn", "textgrid", "latin", "words", "sentences", "no text"],
 )
 def test_an_unreadable_label_file_is_named(tmp_path, name, content, cause):
     faults = []
@@ -98,6 +110,20 @@ def test_textgrid(tmp_path, form, encoding):
     write_textgrid(path, form)
     path.write_bytes(path.read_text("utf-8").replace("\n", "\r\n").encode(encoding))
     assert read_textgrid(path) == [(0.1, 0.2, "ao"), (0.2, 0.3, "sil"), (0.3, 0.4, "\u0283")]
+
+
+@pytest.mark.parametrize("form", ["long_textgrid", "short_textgrid"])
+def test_textgrid_times_in_any_notation_keep_every_phone(tmp_path, form):
+    path = tmp_path / "a.TextGrid"
+    grid = textgrid.Textgrid()
+    grid.addTier(textgrid.IntervalTier("phones", [(0.5, 0.75, "a"), (0.75, 9.5, 'b "2" !')]))
+    grid.save(str(path), form, includeBlankSpaces=False)
+    text = path.read_text().replace("0.5", "-0.25").replace("0.75", "5e-05").replace("9.5", "1E+1")
+    path.write_text(text.rstrip())
+    assert read_textgrid(path) == [(-0.25, 5e-5, "a"), (5e-5, 10, 'b "2" !')]
+    path.write_text(text[: text.rindex("5e-05")])
+    with pytest.raises(InputError, match="truncated"):
+        read_textgrid(path)
 
 
 def test_a_textgrid_without_phones_is_refused(tmp_path):

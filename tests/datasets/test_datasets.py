@@ -87,6 +87,20 @@ def test_a_suite_mixes_at_its_snr_from_its_offset(tmp_path):
     np.testing.assert_array_equal(*alone)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffID;Clean;Noise;Offset;SNR dB;Noisy\r\na;s/a.wav;n.wav;100;-2,5;\r\n;;;;;\r\n",
+        "id\tclean\tnoise\toffset\tsnr_db\tnoisy\na\ts\\a.wav\tn.wav\t100.0\t-2.5\n",
+        'Mine\n\n"snr_db","id","clean","noise","offset","noisy"\n"-2.5",a,s/a.wav,n.wav,100,\n',
+    ],
+)
+def test_suites_as_people_save_them(tmp_path, text):
+    make(tmp_path, {"suite.csv": text})
+    expected = ("a", tmp_path / "s/a.wav", tmp_path / "n.wav", 100, -2.5, None)
+    assert read_suite(tmp_path / "suite.csv", tmp_path) == [expected]
+
+
 def test_crossing_is_seeded_and_repeats_a_short_noise(tmp_path):
     make(tmp_path, {"s/a.wav": 800, "s/b.wav": 3000, "n.wav": 2000})
     inputs = read_speech(str(tmp_path / "s")), [tmp_path / "n.wav"], [0, 7.5]

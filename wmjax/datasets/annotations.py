@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import contextlib
 import csv
 import math
 import re
@@ -10,8 +12,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from wmjax.datasets.lists import entries
+from wmjax.datasets.lists import read_list
 from wmjax.errors import InputError
+from wmjax.files.tables import read_text
 from wmjax.files.tree import find_files
 from wmjax.recognizer.phones import ENGLISH, SILENCE, Interval, fold
 from wmjax.signal.stft import RATE
@@ -20,6 +23,9 @@ _PHONE_FILES = (".phn", ".textgrid")
 _OWN_TRANSCRIPTS = (".txt", ".lab")
 _LISTS = (".txt", ".csv", ".tsv")
 _PAUSES = {"", "sil", "sp", "spn", "pau", "<sil>", "<p:>"}
+_PRAAT_VALUE = re.compile(
+    r'("(?:[^"]|"")*"|<\w+>)|!.*|(?<![^\s=])([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)(?!\S)'
+)
 
 
 class Annotations:
@@ -34,6 +40,8 @@ class Annotations:
             self._recordings[_key(path.stem)].append(path)
         self._files: dict[tuple[Path, str], Path] = {}
         self._listed: dict[Path, str] = {}
+        self._doubts: dict[Path, InputError] = {}
+        self._reported: set[InputError] = set()
         for path in find_files(folder, (*_PHONE_FILES, *_OWN_TRANSCRIPTS, *_LISTS)):
             suffix = path.suffix.lower()
             # The second stem is for names such as a.wav.txt and a.normalized.txt.
@@ -62,6 +70,11 @@ class Annotations:
                 text = self._read(path)
                 # TIMIT starts with the sentence's bounds, and a list of one line with its name.
                 return re.sub(rf"^\s*(0 \d{{4,}}|{re.escape(recording.stem)}(?<=\d))\s", "", text)
+        # A table of other facts about the recordings is no fault while they have their text.
+        doubt = None if recording in self._listed else self._doubts.get(recording)
+        if doubt and doubt not in self._reported:
+            self._reported.add(doubt)
+            self._fault(doubt)
         return self._listed.get(recording, "")
 
     def _owners(self, name: str, labels: Path) -> list[Path]:
@@ -71,17 +84,24 @@ class Annotations:
         return beside or (named if len(named) == 1 else [])
 
     def _read_list(self, path: Path) -> None:
+        def owners(cell: str) -> list[Path]:
+            name = cell.strip("\"' \xa0").replace("\\", "/").rpartition("/")[2]
+            return self._owners(name, path) or self._owners(re.sub(r"\.\w+$", "", name), path)
+
         try:
-            for name, text in entries(self._read(path)):
-                file = Path(name.strip("\"' ").replace("\\", "/"))
-                owners = self._owners(file.name, path) or self._owners(file.stem, path)
-                self._listed.update(dict.fromkeys(owners, text))
+            texts, doubt = read_list(self._read(path), lambda cell: bool(owners(cell)))
         except csv.Error as error:
             self._fault(InputError(f"{path}: damaged table: {error}"))
+            return
+        found = {owner: text for name, text in texts.items() for owner in owners(name)}
+        if doubt:
+            self._doubts.update(dict.fromkeys(found, InputError(f"{path}: {doubt}")))
+        else:
+            self._listed.update(found)
 
     def _read(self, path: Path) -> str:
         try:
-            return _read_text(path)
+            return read_text(path)
         except InputError as error:
             self._fault(error)
             return ""
@@ -90,7 +110,7 @@ class Annotations:
 def read_phn(path: Path, rate: int = RATE) -> list[Interval]:
     """Read TIMIT's lines of first sample, last sample and phone, folded from 61 phones to 39."""
     intervals = []
-    for number, line in enumerate(_read_text(path).splitlines(), 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         if match := re.fullmatch(r"\s*([0-9]{1,12})\s+([0-9]{1,12})\s+(\S+)\s*", line):
             start, end, phone = match.groups()
             intervals.append(Interval(int(start) / rate, int(end) / rate, fold(phone.lower())))
@@ -101,20 +121,47 @@ def read_phn(path: Path, rate: int = RATE) -> list[Interval]:
 
 def read_textgrid(path: Path) -> list[Interval]:
     """Read the interval tier of a Praat TextGrid that has "phon" in its name, or its only one."""
-    from praatio import textgrid
+    from praatio.utilities.textgrid_io import parseTextgridStr
 
+    values = _praat_values(path)
     try:
-        grid = textgrid.openTextgrid(str(path), False, "silence", "rename")
+        short = 'File type = "ooTextFile short"\n"TextGrid"\n\n' + "\n".join(values[2:]) + "\n"
+        every = parseTextgridStr(short, includeEmptyIntervals=True)["tiers"]
+        starts = [at for at, value in enumerate(values) if value == '"IntervalTier"']
+        counts = [float(values[at + 4]) for at in starts]
+        tiers = [
+            (tier["name"].lower(), [Interval(float(a), float(b), c) for a, b, c in tier["entries"]])
+            for tier in every
+            if tier["class"] == "IntervalTier"
+        ]
     except Exception as error:  # praatio lets many kinds escape from a damaged file.
         raise InputError(f"{path}: damaged, or not a TextGrid") from error
-    tiers = [tier for tier in grid.tiers if isinstance(tier, textgrid.IntervalTier)]
-    named = [tier for tier in tiers if "phon" in tier.name.lower()]
-    if not named and (len(tiers) != 1 or "word" in tiers[0].name.lower()):
+    if counts != [len(intervals) for _, intervals in tiers]:
+        raise InputError(f"{path}: truncated or damaged: a tier lacks some of its intervals")
+    named = [intervals for name, intervals in tiers if "phon" in name]
+    if not named and (len(tiers) != 1 or "word" in tiers[0][0]):
         raise InputError(f"{path}: has no interval tier called 'phones'")
-    phones = (named or tiers)[0].entries
-    if not all(math.isfinite(start + end) for start, end, _ in phones):
-        raise InputError(f"{path}: holds a time that is not a number")
-    return [Interval(start, end, _phone(label.strip())) for start, end, label in phones]
+    phones = named[0] if named else tiers[0][1]
+    if not all(math.isfinite(start + end) and start <= end for start, end, _ in phones):
+        raise InputError(f"{path}: holds a time that is not a number, or is out of order")
+    return [Interval(start, end, _phone(label)) for start, end, label in phones if label]
+
+
+def _praat_values(path: Path) -> list[str]:
+    """A TextGrid's strings, flags and plain numbers, which make its short form.
+
+    praatio drops minus signs in the long form, and fails on exponents in both.
+    """
+    # Praat itself saves UTF-16, with a byte-order mark, once a label is not ASCII.
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            return _values(read_text(path, "utf-16"))
+    return _values(read_text(path))
+
+
+def _values(text: str) -> list[str]:
+    found = _PRAAT_VALUE.findall(text)
+    return [word or f"{float(number):.17f}" for word, number in found if word or number]
 
 
 def _phone(label: str) -> str:
@@ -123,15 +170,6 @@ def _phone(label: str) -> str:
         return SILENCE
     plain = label.rstrip("012").lower()
     return plain if label.isupper() and plain in ENGLISH else label
-
-
-def _read_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
 
 
 def _key(name: str) -> str:

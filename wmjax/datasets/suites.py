@@ -6,6 +6,7 @@ import csv
 import functools
 import itertools
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ import numpy as np
 from wmjax.datasets.databases import Utterance
 from wmjax.errors import InputError
 from wmjax.files.audio import find_audio, read_mono
+from wmjax.files.tables import DELIMITERS, read_text, split_rows
 
 SPEECH_RMS = 0.05
 _COLUMNS = ("id", "clean", "noise", "offset", "snr_db", "noisy")
@@ -77,27 +79,49 @@ def read_noise(path: Path) -> np.ndarray:
 
 def read_suite(path: Path, root: Path) -> list[Mixture]:
     """Read a CSV of mixtures, whose paths start from `root`."""
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        rows = csv.DictReader(file, restval="")
+    text, mixtures = read_text(path), []
+    first, delimiter, header = _header(path, text)
+    try:
+        rows = split_rows(text, delimiter)
+    except csv.Error as error:
+        raise InputError(f"{path}: damaged table: {error}") from error
+    for line, row in rows:
+        cells = dict(zip(header, map(str.strip, row), strict=False))
         try:
-            mixtures = [_mixture(root, *(row[name].strip() for name in _COLUMNS)) for row in rows]
-        except KeyError as error:
-            raise InputError(f"{path}: needs the columns {', '.join(_COLUMNS)}") from error
-        except (ValueError, csv.Error) as error:
-            raise InputError(f"{path}: line {rows.line_num}: {error}") from error
+            if line > first:
+                if any(map(str.strip, row[len(header) :])):
+                    raise ValueError("more cells than the header has")
+                mixtures.append(_mixture(root, *(cells.get(name, "") for name in _COLUMNS)))
+        except ValueError as error:
+            raise InputError(f"{path}: line {line}: {error}") from error
     if not mixtures:
         raise InputError(f"{path}: lists no mixtures")
     return mixtures
 
 
+def _header(path: Path, text: str) -> tuple[int, str, list[str]]:
+    """The number of the line that names all columns, its delimiter, and the names."""
+    for number, line in enumerate(text.split("\n"), 1):
+        for delimiter in DELIMITERS:
+            cells = (cell.strip().strip('"').strip() for cell in line.lower().split(delimiter))
+            header = [re.sub(r"[\s-]+", "_", cell) for cell in cells]
+            if all(header.count(name) == 1 for name in _COLUMNS):
+                return number, delimiter, header
+    raise InputError(f"{path}: needs the columns {', '.join(_COLUMNS)}, once each")
+
+
 def _mixture(
     root: Path, name: str, clean: str, noise: str, offset: str, snr_db: str, noisy: str
 ) -> Mixture:
-    snr = float(snr_db) if snr_db else None
+    # No SNR is in the thousands, so its comma is a decimal one.
+    snr = float(snr_db.replace(",", ".").replace("\u2212", "-")) if snr_db else None
     if not clean or (noise and snr is None) or not math.isfinite(snr or 0):
         raise ValueError("a row needs a clean file, and a noise needs a finite snr_db")
-    added, recorded = (root / path if path else None for path in (noise, noisy))
-    return Mixture(name, root / clean, added, int(offset or 0), snr, recorded)
+    if not (whole := re.fullmatch(r"([-+]?\d*)(?:[.,]00?)?", offset)):
+        raise ValueError(f"the offset {offset!r} is not a count of samples in plain digits")
+    speech, added, recorded = (root / path.replace("\\", "/") for path in (clean, noise, noisy))
+    start = int(whole[1] or 0)
+    return Mixture(name, speech, added if noise else None, start, snr, recorded if noisy else None)
 
 
 def read_voicebank(folder: Path) -> list[Mixture]:

@@ -1,15 +1,35 @@
-"""Rows of results as CSV and as Markdown."""
+"""Text and tables: read as people save them, and written as CSV and as Markdown."""
 
 from __future__ import annotations
 
 import csv
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from wmjax.errors import InputError
 from wmjax.files.atomic import writing
 
 Row = Mapping[str, Any]
+
+DELIMITERS = "|\t;,"
+
+
+def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
+    try:
+        return path.read_text(encoding)
+    except UnicodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+
+
+def split_rows(text: str, delimiter: str, *, quoted: bool = True) -> list[tuple[int, list[str]]]:
+    """The rows of a table that are not blank, each after the number of its last line."""
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    rows = csv.reader(io.StringIO(text), delimiter=delimiter, quoting=quoting)
+    return [(rows.line_num, row) for row in rows if any(map(str.strip, row))]
 
 
 def write_csv(path: Path, rows: Sequence[Row]) -> None:
