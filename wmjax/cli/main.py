@@ -27,7 +27,7 @@ from wmjax.errors import InputError
 # Each is a module of this package, imported only when it runs, since that may load JAX.
 COMMANDS = {
     "demo": "Enhance the bundled example, and draw it before and after.",
-    "enhance": "Remove noise from a recording, or from a folder of them.",
+    "enhance": "Remove noise from a recording or a video, or from a folder of them.",
     "evaluate": "Score enhanced speech against clean speech.",
     "corpus": "Build a corpus from clean speech.",
     "mask": "Find where the speech is, in time and frequency.",
@@ -38,10 +38,12 @@ _HELP = {"-h", "-help", "--help"}
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    status: int | None = None
     if argv is None:
-        _own_the_process()
+        _own_the_process(lambda: status)
     words = sys.argv[1:] if argv is None else argv
-    return guarded(lambda: _dispatch(words))
+    status = guarded(lambda: _dispatch(words))
+    return status
 
 
 def guarded(action: Callable[[], None]) -> int:
@@ -97,13 +99,19 @@ def cache_compilations(folder: Path | None = None) -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
-def _own_the_process() -> None:
+def _own_the_process(status: Callable[[], int | None]) -> None:
     # Ended like Ctrl-C, a command removes the files that it has begun.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Importing and tracing JAX makes many lasting objects. Searching them for cycles, on the
-    # way and again at exit, takes a quarter of a short run.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    # Importing and tracing JAX makes many lasting objects. Searching them for cycles on the way,
+    # and freeing them at exit, takes a quarter of a short run.
+    gc.set_threshold(500_000)
+
+    @atexit.register  # The first to be registered runs last.
+    def leave() -> None:
+        if (code := status()) is not None:
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(code)
 
 
 def _dispatch(words: Sequence[str]) -> None:
