@@ -1,11 +1,13 @@
 """`wmjax enhance`, `wmjax demo` and the help, as a user runs them."""
 
+import io
 import os
 import signal
 import struct
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,8 @@ import pytest
 import soundfile
 import soxr
 
+from tests.media import Sound, decoded, make
+from wmjax.cli.ledger import NAME as LEDGER
 from wmjax.cli.main import COMMANDS, main
 from wmjax.enhancer import enhance
 from wmjax.methods.table import NAMES
@@ -45,7 +49,7 @@ def save(sentence):
 
 
 def tree(folder="."):
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != LEDGER)
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
@@ -107,7 +111,9 @@ def test_strength_zero_copies_every_sample(command):
         ("cut.mp3 out.wav", "cut.mp3: truncated"),
         ("text.mp3 out.wav", "text.mp3: damaged, or not audio"),
         ("text.au out.wav", "text.au: damaged, or not audio"),
-        ("text.m4a out.wav", "ffmpeg"),
+        ("text.m4a out.wav", "text.m4a: damaged, or not audio"),
+        ("a.wav - --plot", "needs files"),
+        (". -", "cannot go into a pipe"),
         ("empty.wav out.wav", "empty.wav: damaged, or not audio"),
         ("absent.wav out.wav", "absent.wav: cannot be read"),
         ("a.wav out.txt", "out.txt: name an audio format"),
@@ -169,6 +175,108 @@ def test_a_second_run_continues_and_does_not_read_its_own_output(command, save):
     assert tree("in/out") == whole
 
 
+def test_a_folder_run_accounts_for_every_file(gate, save, monkeypatch, capfd):
+    monkeypatch.setattr("wmjax.enhancer.enhancer.find_method", lambda name: gate)
+    save("in/new.wav", "in/kept.wav", "in/changed.wav", "out/kept.wav", "out/changed.wav")
+    os.utime("out/changed.wav", (0, 0))
+    Path("in/no suffix").write_bytes(Path("in/new.wav").read_bytes())
+    Path("in/notes.txt").write_text("Not audio.")
+    Path("in/bad.mp4").write_text("Not audio.")
+    make(Path("in/mute.mp4"), [], video=True)
+    before = tree("out")
+    assert main(["enhance", "in", "out"]) == 1
+    printed, errors = capfd.readouterr()
+    assert "mute.mp4, notes.txt" in printed
+    assert "Enhanced 2 of 5 recordings into out: 1 kept, 1 stale, 1 failed, 2 not media" in printed
+    assert "changed.wav: stale: older than its input" in errors
+    after = tree("out")
+    assert after.keys() - before.keys() == {"new.wav", "no suffix"}
+    assert before.items() <= after.items()
+
+
+def test_an_output_made_otherwise_is_stale_until_it_is_overwritten(command, save):
+    save("in/a.wav")
+    os.utime("in/a.wav", (2**32, 2**32))  # The recorder's clock is far ahead.
+    assert command("in", "out") == command("in", "out", "--strength=1") == (0, [])
+    before = tree("out")
+    status, lines = command("in", "out", "--strength=0.5")
+    assert (status, tree("out")) == (1, before)
+    assert "a.wav: stale: made with other options (--strength)" in lines[0]
+    assert command("in", "out", "--strength=0.5", "--overwrite") == (0, [])
+    assert command("in", "out", "--strength=0.5") == (0, [])
+    assert tree("out") != before
+    soundfile.write("in/a.wav", np.zeros(100), RATE)
+    assert "made from another input" in command("in", "out", "--strength=0.5")[1][0]
+
+
+def test_a_corpus_that_the_method_does_not_use_is_mentioned(command, save):
+    save("a.wav")
+    status, (line,) = command("a.wav", "b.wav", "--corpus=mine.safetensors")
+    assert (status, Path("b.wav").exists()) == (0, True)
+    assert "only the matching methods" in line
+
+
+def test_a_plot_gets_the_whole_band(command, monkeypatch):
+    drawn = []
+    monkeypatch.setattr("wmjax.cli.rewrite.save_figure", lambda path, figure: drawn.append(figure))
+    soundfile.write("a.wav", np.sin(np.arange(9600) * 2.0) / 2, 48_000)
+    assert command("a.wav", "b.wav", "--plot", "--strength=0") == (0, [])
+    assert drawn[0].axes[0].get_ylim()[1] == pytest.approx(24_000, rel=0.01)
+
+
+def test_a_pipe_flows_before_its_input_ends(sentence):
+    samples = np.tile(np.round(sentence[1] * 2**15).astype("<i2"), 10)
+    fields = b"RIFF", 2**32 - 1, b"WAVEfmt ", 16, 1, 1, RATE, 2 * RATE, 2, 16, b"data", 2**32 - 1
+    words = [*RUN, "enhance", "-", "-", "--method=wiener", "--strength=0"]
+    with (
+        subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process,
+        ThreadPoolExecutor(2) as pool,
+    ):
+        content = struct.pack("<4sI8sI2H2I2H4sI", *fields) + samples.tobytes()
+        written = pool.submit(process.stdin.write, content)
+        try:
+            early = pool.submit(process.stdout.read, len(content) // 2).result(timeout=300)
+        finally:
+            rest = pool.submit(process.stdout.read)
+            written.result()
+            process.stdin.close()
+        output = io.BytesIO(early + rest.result())
+    assert process.returncode == 0
+    np.testing.assert_array_equal(soundfile.read(output, dtype="int16")[0], samples)
+
+
+@pytest.mark.parametrize(("name", "kept"), [("a.wav", 1), ("a.m4a", 1), ("a.wav", 0.9)])
+def test_any_format_comes_through_a_pipe(command, monkeypatch, name, kept):
+    make(Path(name), [Sound("pcm_s16le" if name == "a.wav" else "alac", 48_000, "stereo")])
+    content = Path(name).read_bytes()
+    piped = io.TextIOWrapper(io.BytesIO(content[: int(kept * len(content))]))
+    monkeypatch.setattr("sys.stdin", piped)
+    status, lines = command("-", "b.flac", "--strength=0")
+    if kept < 1:
+        assert (status, Path("b.flac").exists()) == (1, False)
+        assert "-: truncated" in lines[0]
+    else:
+        np.testing.assert_array_equal(soundfile.read("b.flac")[0], decoded(Path(name))[0].samples)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_FSIZE")
+def test_a_full_disk_is_an_error_that_leaves_nothing(save):
+    save("a.wav")
+    suffixes = ["wav", "ogg", "opus", "flac", "mp3", "m4a", "mkv", "sph"]
+    script = f"""
+import resource
+from wmjax.cli.main import main
+resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+options = "--method=wiener", "--strength=0"
+print(*(main(["enhance", "a.wav", "b." + suffix, *options]) for suffix in {suffixes}))
+"""
+    done = subprocess.run([sys.executable, "-Bc", script], capture_output=True, text=True)
+    assert done.stdout.split() == ["1"] * len(suffixes)
+    for line, suffix in zip(done.stderr.splitlines(), suffixes, strict=True):
+        assert f"b.{suffix}: cannot be written" in line
+    assert list(tree()) == ["a.wav"]
+
+
 def test_an_output_tree_that_overlaps_the_input_spares_it(command, save):
     save("in/a.wav", "in/in/a.wav")
     before = tree("in")
@@ -206,6 +314,8 @@ def test_limits_are_refused_from_the_header_under_a_memory_cap():
     script = f"""
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (700 << 20, 700 << 20))
+from tests.media import Sound, decoded, make
+from wmjax.cli.ledger import NAME as LEDGER
 from wmjax.cli.main import main
 print([main(["enhance", name + ".au", "out.wav"]) for name in {list(cases)}])
 print(main(["evaluate", "long.au", "long.au"]))

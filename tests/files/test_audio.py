@@ -28,7 +28,7 @@ def test_a_truncated_file_is_refused(tmp_path, sentence, suffix, share):
         read_audio(path)
 
 
-@pytest.mark.parametrize("size", [0x7FFF_FFFF, 0xFFFF_FFFF])
+@pytest.mark.parametrize("size", [0, 2_000_000_000, 0x7FFF_F000, 2**31 - 1, 2**31, 2**32 - 1])
 def test_a_wav_recorded_through_a_pipe_is_whole(tmp_path, sentence, size):
     path = tmp_path / "piped.wav"
     write_audio(path, sentence[1], RATE, "PCM_16")
@@ -44,18 +44,7 @@ def test_an_mp3_that_states_no_length_is_never_cut_short(tmp_path, sentence, mod
     soundfile.write(path, audio, RATE, bitrate_mode=mode, compression_level=0.5)
     content = path.read_bytes()
     path.write_bytes(content[content.index(content[:2], 100) :])
-    if mode == "CONSTANT":
-        assert len(read_mono(path)) >= len(audio)
-    else:
-        with pytest.raises(InputError, match="states no length"):
-            read_mono(path)
-
-
-def test_shorten_names_the_conversion(tmp_path):
-    path = tmp_path / "440c0201.wv1"
-    path.write_bytes(b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n")
-    with pytest.raises(InputError, match="sph2pipe"):
-        read_audio(path)
+    assert len(read_mono(path)) >= len(audio)
 
 
 def test_opposite_channels_do_not_cancel(tmp_path, sentence):
@@ -79,6 +68,15 @@ def test_peaks_past_full_scale_neither_clip_nor_wrap(tmp_path, subtype):
     assert [path.name for path in tmp_path.iterdir()] == ["a.wav"]
 
 
+@pytest.mark.parametrize("suffix", ["wav", "flac", "aiff", "sph", "w64", "au"])
+@pytest.mark.parametrize(("subtype", "bits"), [("PCM_16", 16), ("PCM_24", 24)])
+def test_integer_output_is_rounded(tmp_path, suffix, subtype, bits):
+    steps, path = np.array([-7.6, -7.4, -0.4, 0.4, 0.6, 7.4, 7.6]), tmp_path / f"a.{suffix}"
+    write_audio(path, steps / 2 ** (bits - 1), RATE, subtype)
+    written = soundfile.read(path, dtype="int32")[0] >> (32 - bits)
+    assert written.tolist() == [-8, -7, 0, 0, 1, 7, 8]
+
+
 def mutations(content, count):
     random = np.random.default_rng(0)
     for _ in range(count):
@@ -86,18 +84,6 @@ def mutations(content, count):
         reach = min(random.choice([64, 400, len(changed)]), len(changed))
         changed[random.integers(reach, size=2)] = random.choice([0, 48, 57, 127, 255], 2)
         yield changed[: random.choice([len(changed), random.integers(len(changed))])].tobytes()
-
-
-@pytest.mark.parametrize("suffix", SUFFIXES)
-def test_fuzzed_recordings_are_read_or_refused(tmp_path, sentence, suffix):
-    path = tmp_path / f"a.{suffix}"
-    write_audio(path, sentence[1][:3000], RATE)
-    for content in mutations(path.read_bytes(), 150):
-        path.write_bytes(content)
-        try:
-            assert np.isfinite(read_audio(path).samples).all()
-        except InputError as error:
-            assert str(error).startswith(str(path))
 
 
 def test_fuzzed_stored_arrays_keep_their_bytes_or_are_refused(tmp_path):

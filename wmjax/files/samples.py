@@ -112,3 +112,10 @@ def hold_peaks(samples: np.ndarray, rate: int) -> np.ndarray:
     corners = np.minimum(allowed[:-1], allowed[1:])
     gain = np.interp(np.arange(len(samples)), [*starts, len(samples)], corners)
     return samples * gain[:, None].astype(samples.dtype)
+
+
+def quantise(samples: np.ndarray, bits: int, width: int) -> np.ndarray:
+    """Round to the nearest of `bits`-bit steps, held in the top of integers of `width` bits."""
+    top = 2 ** (bits - 1)
+    steps = np.clip(np.rint(samples.astype(np.float64) * top), -top, top - 1)
+    return steps.astype(f"i{width // 8}") << (width - bits)

@@ -10,9 +10,9 @@ from wmjax.errors import InputError
 
 
 def find_files(
-    folder: Path, suffixes: Collection[str], *, without: Path | None = None
+    folder: Path, suffixes: Collection[str] | None = None, *, without: Path | None = None
 ) -> list[Path]:
-    """List a tree's files by their suffixes in lower case, leaving out hidden files and folders.
+    """List a tree's files, or those with a suffix in lower case, leaving out hidden ones.
 
     The folder `without` is left out too. Links are followed, and each folder is listed once.
     """
@@ -27,4 +27,4 @@ def find_files(
         seen.add(here.resolve())
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         found += [here / name for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in suffixes)
+    return sorted(path for path in found if suffixes is None or path.suffix.lower() in suffixes)

@@ -1,59 +1,116 @@
-"""Telling a file that was cut short, which libsndfile reads without complaint."""
+"""The length that a file declares, against what it holds. FFmpeg reads a cut file in silence."""
 
 from __future__ import annotations
 
-import os
 import re
-from typing import BinaryIO
+from collections.abc import Iterator
 
-from soundfile import SoundFile, SoundFileError
+import av
+from av.container import InputContainer
 
-# A recorder that writes to a pipe cannot know the size, and declares one near 2 or 4 GiB.
-_PLACEHOLDERS = (range(0x7E00_0000, 0x8001_0000), range(0xFFFF_0000, 2**32))
-_LONGEST_OGG_PAGE = 65_307
+from wmjax.files.containers import MediaError, Part, is_film, kind_of, packets
+from wmjax.files.parts import CUT_SHORT, after_id3
+from wmjax.files.wav import declares_nothing
 
-
-def is_truncated(file: BinaryIO, sound: SoundFile) -> bool:
-    """Whether the container promises more than the file holds."""
-    if sound.format == "OGG":
-        return _ends_inside_page(file)
-    if sound.format == "NIST":
-        count = re.search(rb"sample_count -i (\d{1,18})", file.read(1024))
-        return count is not None and int(count[1]) > sound.frames
-    if counts := re.search(r"count (\d+) does not match value .* of (\d+)", sound.extra_info):
-        return int(counts[2]) > int(counts[1])
-    chunk = "riff" if sound.format == "W64" else "data|SSND|Data Size"
-    sizes = re.search(rf"(?:{chunk}) *: (\d+) \(should be (\d+)\)", sound.extra_info)
-    if sizes is None:
-        return False
-    declared, actual = map(int, sizes.groups())
-    return declared > actual + 1 and not any(declared in span for span in _PLACEHOLDERS)
+# These count a stream's samples. Most others give a guess from the file's size.
+_COUNTING = ("aiff", "au", "caf", "nistsphere", "flac", "wv", "tta", "ape", "tak", "mov", "mp3")
+# These say when their last stream ends.
+_TIMING = ("matroska", "flv", "asf")
+# The most bytes that these put between two packets.
+_OVERHEADS = {"matroska": 60, "flv": 60}
+MISSING = "damaged: part of the audio is missing"
 
 
-def mp3_states_length(file: BinaryIO) -> bool:
-    """Whether an MP3 has a Xing frame. Without one, its length is the decoder's guess."""
-    tag = file.read(10)
-    if tag.startswith(b"ID3"):
-        file.seek(sum(byte << 7 * place for place, byte in enumerate(tag[:5:-1])), os.SEEK_CUR)
-    return re.search(rb"Xing|Info", file.read(64)) is not None
+def declared_seconds(part: Part, container: InputContainer, stream: av.AudioStream) -> float:
+    """The length of a stream according to its header, or 0."""
+    kind, codec = kind_of(container), stream.codec_context
+    if kind not in _COUNTING or (kind == "mp3" and _xing_shortfall(part) is None):
+        return 0
+    seconds = float((stream.duration or 0) * (stream.time_base or 0))
+    if kind == "caf" and codec.name.startswith("pcm"):
+        seconds = stream.frames / codec.rate
+    if kind == "aiff" and not codec.name.startswith(("pcm", "adpcm")):
+        return 0  # Writers disagree on whether it counts samples or packets.
+    size = round(seconds * (codec.bit_rate or 0) / 8)
+    return 0 if kind in ("aiff", "au", "caf") and declares_nothing(size) else seconds
 
 
-def mp3_outlasts_guess(file: BinaryIO) -> bool:
-    """Whether frames follow the guessed end, where libsndfile stops. They may if bit rates vary."""
-    file.seek(0)
-    try:
-        with SoundFile(file) as sound:
-            sound.seek(max(sound.frames - 1, 0))
-            sound.read(1)
-    except SoundFileError:
-        return False
-    rest = file.read(4096)
-    return len(rest) == 4096 and rest[0] == 0xFF
+def slack_of(part: Part, container: InputContainer, stream: av.AudioStream) -> float:
+    """By how many seconds a whole stream may fall short of what it declares."""
+    kind, codec, rounding = kind_of(container), stream.codec_context, 0.0011
+    if kind == "mp3":  # Some encoders count the frame that holds the count.
+        return rounding + codec.frame_size / codec.rate * ((_xing_shortfall(part) or 0) <= 0)
+    if kind == "caf" and not codec.name.startswith("pcm"):  # Some count all of the last packet.
+        return rounding + (codec.frame_size or 4096) / codec.rate
+    # Some count the priming, which the decoder drops.
+    primed = float((stream.start_time or 0) * (stream.time_base or 0))
+    return rounding + max(primed, 0) * codec.codec.lossy
 
 
-def _ends_inside_page(file: BinaryIO) -> bool:
-    # The end-of-stream bit is no guide: messaging apps leave it out of whole recordings.
-    file.seek(max(file.seek(0, os.SEEK_END) - _LONGEST_OGG_PAGE, 0))
-    tail = file.read()
-    page = tail[tail.rfind(b"OggS\0") :]
-    return len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
+def check_length(held: float, declared: float, slack: float) -> None:
+    """Refuse a file that holds fewer seconds than it declares."""
+    if held < declared - slack:
+        raise MediaError(f"truncated or damaged: it holds {held:.3f} s of {declared:.3f} s")
+
+
+def is_raw(container: InputContainer, stream: av.AudioStream) -> bool:
+    """Whether packets are just reads of the file. FFmpeg calls the last, short one corrupt."""
+    return kind_of(container) in ("wav", "w64", "aiff", "au", "nistsphere", "shn") or (
+        stream.codec.name.startswith("pcm") and kind_of(container) not in ("mov", *_TIMING)
+    )
+
+
+def whole_packets(
+    part: Part, container: InputContainer, stream: av.AudioStream
+) -> Iterator[av.Packet]:
+    """A stream's packets, or an error where the demuxer has passed over some in silence."""
+    kind, raw = kind_of(container), is_raw(container, stream)
+    end, unread = 0.0, sum(each.size for each in stream.index_entries) if kind == "avi" else 0
+    reach, skipped, due, sizes = 0, 0, None, (0, 0)
+    for packet in packets(container):
+        # Where transport streams were joined, the picture at the seam is marked.
+        if packet.is_corrupt and not raw and (kind != "mpegts" or packet.stream is stream):
+            raise MediaError("truncated or damaged: a packet is incomplete")
+        if packet.pos is not None:
+            if kind == "aac" and 0 < reach < packet.pos and not _is_tag(part, reach):
+                raise MediaError(MISSING)
+            skipped = max(skipped, packet.pos - (reach or packet.pos))
+            reach = max(reach, packet.pos) + packet.size
+        if packet.pts is not None:
+            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+        if packet.stream is stream:
+            # A recorder's pause skips time. Damage skips bytes too.
+            if kind in _OVERHEADS and packet.pts is not None and packet.duration:
+                if due is not None and packet.pts > due and skipped > _OVERHEADS[kind]:
+                    raise MediaError(MISSING)
+                due, skipped = packet.pts + 1.5 * packet.duration + 1, 0
+            sizes, unread = (sizes[1], packet.size), unread - packet.size
+            yield packet
+    if unread > sizes[1]:
+        raise MediaError(MISSING)
+    if kind in _TIMING and container.duration:
+        # A film's last picture need not say how long it lasts.
+        slack = 1.1 if any(map(is_film, container.streams)) else 0.2
+        check_length(end, container.duration / av.time_base, slack)
+    elif kind in ("ac3", "eac3") and sizes[0]:
+        # Their frames are of one size, but for a word of padding at 44.1 kHz.
+        if abs(sizes[1] - sizes[0]) > 2 * (stream.rate == 44_100):
+            raise MediaError(CUT_SHORT)
+    elif kind in ("aac", "flac") and not declared_seconds(part, container, stream):
+        left = 0 < reach < part.end - part.start
+        if left and not _is_tag(part, reach):
+            raise MediaError(CUT_SHORT)
+
+
+def _is_tag(part: Part, place: int) -> bool:
+    with part.path.open("rb") as file:
+        file.seek(part.start + place)
+        return file.read(3) in (b"ID3", b"TAG", b"APE")
+
+
+def _xing_shortfall(part: Part) -> int | None:
+    """How many more bytes an MP3's first frame counts than there are. None if it counts nothing."""
+    with part.path.open("rb") as file:
+        start = file.seek(after_id3(file, part.start))
+        found = re.search(rb"(?:Xing|Info)....(?:....)(....)|VBRI.{6}(....)", file.read(64), re.S)
+    return int.from_bytes(found[1] or found[2], "big") - (part.end - start) if found else None

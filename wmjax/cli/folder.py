@@ -1,0 +1,157 @@
+"""`wmjax enhance` on a folder: several files at a time, and an account of every one."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from wmjax.cli.ledger import Ledger
+from wmjax.cli.main import complain
+from wmjax.cli.rewrite import WORKERS, Advance, Rewriter, draw, progress
+from wmjax.errors import InputError
+from wmjax.files.containers import NoSoundError, SilentError
+from wmjax.files.formats import SUFFIXES
+from wmjax.files.media import open_media
+from wmjax.files.plan import plan_output
+from wmjax.files.tree import find_files
+
+_MOST_NAMED = 20
+
+
+class _Job(NamedTuple):
+    """A file, and where its result goes. Files beside that, such as a picture, take `stem`."""
+
+    source: Path
+    target: Path
+    stem: str
+
+
+class _Outcome(NamedTuple):
+    kind: Literal["enhanced", "kept", "stale", "failed", "not media"]
+    output: Path | None = None
+    remarks: tuple[object, ...] = ()
+
+
+def enhance_folder(
+    source: Path,
+    target: Path,
+    rewriter: Rewriter,
+    recipe: Mapping[str, object],
+    *,
+    plot: bool,
+    overwrite: bool,
+) -> None:
+    """Enhance a tree into another. `recipe` holds the options that an output depends on."""
+    jobs = _jobs(source, target)
+    inputs = {job.source.resolve() for job in jobs}
+    recordings = max(sum(map(_is_named_as_media, jobs)), 1)
+    ledger, stopping = Ledger(target, recipe), threading.Event()
+
+    def judge(job: _Job, output: Path) -> _Outcome | None:
+        if output.resolve() in inputs:
+            raise InputError(f"{output}: is an input; name another output folder")
+        if overwrite or not output.is_file():
+            return None
+        if reason := ledger.staleness(job.source, output):
+            return _Outcome("stale", None, (f"{output}: stale: {reason}",))
+        return _Outcome("kept", output)
+
+    def attempt(job: _Job, advance: Advance) -> _Outcome:
+        if not job.source.is_file() and (job.source.exists() or not _is_named_as_media(job)):
+            return _Outcome("not media")
+        if _is_named_as_media(job) and (outcome := judge(job, job.target)):
+            return outcome
+        with open_media(job.source) as media:
+            plan = plan_output(media, job.target, same=True, stem=job.stem)
+            if outcome := judge(job, plan.path):
+                return outcome
+            notes = rewriter.write(media, plan, advance, max(WORKERS // recordings, 1))
+        ledger.record(job.source, plan.path)
+        return _Outcome("enhanced", plan.path, tuple(notes))
+
+    def settle(job: _Job) -> _Outcome:
+        done = 0.0
+
+        def advance(share: float) -> None:
+            nonlocal done
+            if stopping.is_set():
+                raise CancelledError
+            done += share
+            show(share)
+
+        try:
+            return attempt(job, advance)
+        except (InputError, OSError) as error:
+            foreign = isinstance(error, NoSoundError) and not _is_named_as_media(job)
+            if foreign or isinstance(error, SilentError):
+                return _Outcome("not media")
+            return _Outcome("failed", None, (error,))
+        finally:
+            show(max(1 - done, 0))
+
+    outcomes = []
+    with progress(len(jobs)) as show, ThreadPoolExecutor(WORKERS) as pool:
+        try:
+            for job, outcome in zip(jobs, pool.map(settle, jobs), strict=True):
+                outcomes.append(_drawn(job, outcome, overwrite) if plot else outcome)
+        finally:
+            stopping.set()
+            pool.shutdown(cancel_futures=True)
+    _account(source, target, jobs, outcomes)
+
+
+def _jobs(source: Path, target: Path) -> list[_Job]:
+    if target.exists() and not target.is_dir():
+        raise InputError(f"{target}: is a file, and the input is a folder")
+    if target.exists() and target.samefile(source):
+        raise InputError(f"{target}: is the input; name another output folder")
+    names = [path.relative_to(source) for path in find_files(source, without=target)]
+    known = [name for name in names if name.suffix.lower() in SUFFIXES]
+    stems = Counter(name.with_suffix("").as_posix().casefold() for name in known)
+    alone = {name for name in known if stems[name.with_suffix("").as_posix().casefold()] == 1}
+    return [
+        _Job(source / name, target / name, name.stem if name in alone else name.name)
+        for name in names
+    ]
+
+
+def _is_named_as_media(job: _Job) -> bool:
+    return job.source.suffix.lower() in SUFFIXES
+
+
+def _drawn(job: _Job, outcome: _Outcome, overwrite: bool) -> _Outcome:
+    picture = job.target.with_name(f"{job.stem}.png")
+    try:
+        if outcome.output and (overwrite or not picture.exists()):
+            draw(job.source, outcome.output, picture)
+    except (InputError, OSError) as error:
+        return _Outcome("failed", None, (error,))
+    return outcome
+
+
+def _account(source: Path, target: Path, jobs: list[_Job], outcomes: list[_Outcome]) -> None:
+    names = defaultdict(list)
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        names[outcome.kind].append(job.source.relative_to(source).as_posix())
+    enhanced, kept, stale, failed, others = (
+        len(names[kind]) for kind in ("enhanced", "kept", "stale", "failed", "not media")
+    )
+    if others:
+        more = f" and {others - _MOST_NAMED} more" if others > _MOST_NAMED else ""
+        print(f"Not media, or without sound: {', '.join(names['not media'][:_MOST_NAMED])}{more}")
+    if not (count := len(jobs) - others):
+        raise InputError(f"{source}: holds no recordings")
+    print(
+        f"Enhanced {enhanced} of {count} recordings into {target}: "
+        f"{kept} kept, {stale} stale, {failed} failed, {others} not media."
+    )
+    for remark in (remark for outcome in outcomes for remark in outcome.remarks):
+        complain(remark)
+    problems = [f"{failed} of {count} recordings failed"] * bool(failed)
+    problems += [f"{stale} of {count} outputs are stale; --overwrite replaces them"] * bool(stale)
+    if problems:
+        raise InputError(", and ".join(problems))

@@ -1,0 +1,87 @@
+"""One recording through the enhancer, with its progress bar and its picture."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from wmjax.enhancer import Enhancer
+from wmjax.errors import InputError
+from wmjax.files.audio import read_audio, read_mono
+from wmjax.files.figures import SHOWN_SECONDS, save_figure, spectrogram_figure
+from wmjax.files.media import Media, Track
+from wmjax.files.output import write_media, write_pipe
+from wmjax.files.plan import Plan
+from wmjax.files.remux import Sound
+from wmjax.files.samples import downmix
+
+WORKERS = min(os.cpu_count() or 1, 4)
+
+Advance = Callable[[float], object]
+"""Told of each share of a file that is done."""
+
+
+class Rewriter(NamedTuple):
+    enhancer: Enhancer
+    strength: float
+
+    def write(
+        self, media: Media, plan: Plan, advance: Advance, workers: int, pipe: int | None = None
+    ) -> list[str]:
+        """Stream `media` into the planned file, or a descriptor, and return notes for the user."""
+
+        def enhanced(track: Track) -> Iterator[np.ndarray]:
+            header, left = track.header, 1.0
+            blocks = media.blocks(track)
+            for block in self.enhancer.stream(blocks, header.rate, self.strength, workers):
+                share = min(len(block) / header.length, left) if header.length else 0
+                left -= share
+                advance(share / len(plan.tracks))
+                yield block
+            advance(left / len(plan.tracks))
+
+        sounds = [
+            Sound(enhanced(track), track.header, encoding, track) for track, encoding in plan.tracks
+        ]
+        try:
+            if pipe is None:
+                return plan.notes + write_media(
+                    plan.path, plan.format, sounds, media, film=plan.film
+                )
+            write_pipe(pipe, sounds[0], media)
+        except FloatingPointError as error:
+            raise InputError(f"{media.name}: {error}") from error
+        return plan.notes
+
+
+def draw(source: Path, target: Path, picture: Path) -> None:
+    """Draw a recording before and after, over its whole band."""
+    samples, rate = read_audio(source, SHOWN_SECONDS)
+    panels = {"Input": downmix(samples), "Enhanced": read_mono(target, SHOWN_SECONDS, rate)}
+    save_figure(picture, spectrogram_figure(panels, rate))
+
+
+@contextmanager
+def progress(files: int) -> Iterator[Advance]:
+    """Show a bar on a terminal. Threads may share it."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield lambda share: None
+        return
+    from tqdm import tqdm
+
+    def advance(share: float) -> None:
+        with counting:
+            bar.update(share)
+
+    counting = threading.Lock()
+    layout = "{percentage:3.0f}%|{bar}| {n:.0f}/{total:.0f} files [{elapsed}<{remaining}]"
+    # Rounding may take the sum of the shares a hair past the count, which tqdm warns of.
+    with tqdm(total=files + 1e-6, bar_format=layout, delay=1, leave=False) as bar:
+        yield advance

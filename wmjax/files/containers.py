@@ -1,0 +1,186 @@
+"""Opening a stretch of one local file with FFmpeg, and reading its packets."""
+
+from __future__ import annotations
+
+import logging
+import os
+import struct
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import av
+from av.container import InputContainer
+
+from wmjax.errors import InputError
+
+# These demuxers step over damage, and tell only the log. No message's text is read.
+_SKIP_DAMAGE = ("matroska", "ogg", "asf", "flv")
+av.logging.set_level(av.logging.get_level() or av.logging.ERROR)
+av.logging.set_skip_repeated(False)
+logging.getLogger("libav").addHandler(logging.NullHandler())
+
+# A broadcast's clock may start again. A step outside these seconds is taken for that.
+_RESTARTING = ("mpegts", "mpeg")
+_STEPS = (-0.5, 10)
+
+
+class MediaError(Exception):
+    """What is wrong with a file, before `naming` adds which file."""
+
+
+class NoSoundError(InputError):
+    """A file in which no audio was found."""
+
+
+class SilentError(NoSoundError):
+    """A video that is in order, but has no audio track."""
+
+
+class Part(NamedTuple):
+    """The bytes of a file that make one container. Recordings that were joined have several."""
+
+    path: Path
+    start: int
+    end: int
+    sizeless: bool = False
+    """Whether it is a WAV whose samples reach its end, whatever its header says."""
+
+
+@contextmanager
+def naming(name: object) -> Iterator[None]:
+    """Turn whatever goes wrong in reading into one line about `name`."""
+    try:
+        yield
+    except MediaError as error:
+        raise InputError(f"{name}: {error}") from error
+    except av.FFmpegError as error:
+        raise InputError(f"{name}: damaged: {error.strerror}") from error
+    except OSError as error:
+        raise InputError(f"{name}: cannot be read: {error.strerror}") from error
+
+
+@contextmanager
+def opening(part: Part) -> Iterator[InputContainer]:
+    """FFmpeg gets a descriptor and no name: content decides, and a playlist can open nothing.
+
+    A Python file would do as much, but Ctrl-C is lost when it lands in FFmpeg's callback.
+    """
+    with _alone(part) as file:
+        options = {"fd": str(file.fileno()), "protocol_whitelist": "fd"}
+        if file.read(4) == b"RIFF" and file.read(8)[4:] == b"WAVE":
+            options["max_probe_packets"] = "1"  # Seeking other codecs in PCM is slow.
+        options["ignore_length"] = str(int(part.sizeless))
+        os.lseek(file.fileno(), 0, os.SEEK_SET)
+        with av.logging.Capture() as errors:
+            container = av.open("fd:", container_options=options, metadata_errors="surrogateescape")
+        with container:
+            _check_log(container, errors)
+            yield container
+
+
+@contextmanager
+def _alone(part: Part) -> Iterator[BinaryIO]:
+    """A part as a file of its own. FFmpeg's `subfile` would need no copy, but fails past 2 GB."""
+    with part.path.open("rb") as file:
+        if (part.start, part.end) == (0, part.path.stat().st_size):
+            yield file
+            return
+        with tempfile.TemporaryFile() as copy:
+            file.seek(part.start)
+            for place in range(part.start, part.end, 2**20):
+                copy.write(file.read(min(part.end - place, 2**20)))
+            copy.seek(0)
+            yield copy
+
+
+def kind_of(container: InputContainer) -> str:
+    """The demuxer's first name, such as `mov` for all of the MP4 family."""
+    return container.format.name.partition(",")[0]
+
+
+def sounds_of(container: InputContainer) -> list[av.AudioStream]:
+    """The audio streams that can be decoded."""
+    return [each for each in container.streams.audio if each.codec_context and each.channels]
+
+
+def is_cover(stream: av.stream.Stream) -> bool:
+    return av.stream.Disposition.attached_pic in stream.disposition
+
+
+def is_film(stream: av.stream.Stream) -> bool:
+    return stream.type == "video" and not is_cover(stream)
+
+
+def packets(container: InputContainer) -> Iterator[av.Packet]:
+    """The packets of all streams, on a clock that does not start again."""
+    every = _demux(container)
+    if kind_of(container) == "ogg" and not any(map(is_film, container.streams)):
+        return _with_vorbis_primed(every)
+    return _on_one_clock(every) if kind_of(container) in _RESTARTING else every
+
+
+def padding_of(packet: av.Packet) -> int:
+    """How many samples at the end of a packet are to be dropped."""
+    marked = packet.has_sidedata("skip_samples")
+    return struct.unpack_from("<I", packet.get_sidedata("skip_samples"), 4)[0] if marked else 0
+
+
+def set_padding(packet: av.Packet, samples: int) -> None:
+    """Change what `padding_of` gives for a packet that has some."""
+    marks = packet.get_sidedata("skip_samples")
+    marks.update(bytes(marks)[:4] + struct.pack("<I", samples) + bytes(marks)[8:])
+    packet.set_sidedata(marks)
+
+
+def _demux(container: InputContainer) -> Iterator[av.Packet]:
+    every = container.demux()
+    while True:
+        with av.logging.Capture() as errors:
+            packet = next(every, None)
+        _check_log(container, errors)
+        if packet is None:
+            return
+        if packet.size:
+            yield packet
+
+
+def _check_log(container: InputContainer, log: list[tuple[int, str, str]]) -> None:
+    for level, source, message in log:
+        own = source == container.format.name and kind_of(container) in _SKIP_DAMAGE
+        if own and level <= av.logging.ERROR:
+            raise MediaError(f"truncated or damaged: {' '.join(message.split())}")
+
+
+def _with_vorbis_primed(every: Iterator[av.Packet]) -> Iterator[av.Packet]:
+    """Vorbis's first packet yields nothing. FFmpeg forgets that if all fit on one Ogg page."""
+    priming: dict[int, int] = {}
+    for packet in every:
+        if packet.stream.type == "audio" and packet.stream.name == "vorbis" and packet.duration:
+            first = packet.duration if packet.pts == 0 else 0
+            if shift := priming.setdefault(packet.stream.index, first):
+                packet.dts = packet.pts = (packet.pts or 0) - shift
+                if padding := padding_of(packet):
+                    set_padding(packet, max(padding - shift, 0))
+                    packet.duration = (packet.duration + shift) % 2**32
+        yield packet
+
+
+def _on_one_clock(every: Iterator[av.Packet]) -> Iterator[av.Packet]:
+    """Each run of the clock follows the end of the last, and all streams move together."""
+    shifts, runs, ends = [Fraction(0)], dict[int, int](), dict[int, Fraction]()
+    for packet in every:
+        if packet.dts is not None and packet.pts is not None:
+            index, time = packet.stream.index, packet.dts * packet.time_base
+            run = runs.setdefault(index, len(shifts) - 1)
+            if index in ends and not _STEPS[0] < time + shifts[run] - ends[index] < _STEPS[1]:
+                if run == len(shifts) - 1 and packet.stream.type in ("audio", "video"):
+                    shifts.append(max(ends.values()) - time)
+                run = runs[index] = len(shifts) - 1
+            shift = round(shifts[run] / packet.time_base)
+            packet.dts, packet.pts = packet.dts + shift, packet.pts + shift
+            ends[index] = (packet.dts + (packet.duration or 1)) * packet.time_base
+        yield packet

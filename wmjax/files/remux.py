@@ -1,0 +1,221 @@
+"""New sound in one of FFmpeg's containers, with all else that the input held."""
+
+from __future__ import annotations
+
+import contextlib
+import heapq
+import io
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import av
+import numpy as np
+from av.container import OutputContainer
+
+from wmjax.errors import InputError
+from wmjax.files import tags
+from wmjax.files.containers import Part, is_cover, is_film, kind_of, naming, opening, packets
+from wmjax.files.encode import Encoding, add_encoder, encode
+from wmjax.files.formats import Format, Header, is_native
+from wmjax.files.media import Media, Track
+from wmjax.files.sndfile import write_vorbis
+
+_COVERS = ("mp3", "flac", "mp4")
+
+
+class Sound(NamedTuple):
+    """Samples to write, and the input's track that they replace."""
+
+    blocks: Iterable[np.ndarray]
+    like: Header
+    encoding: Encoding
+    track: Track | None = None
+
+
+@contextlib.contextmanager
+def muxing(target: str | BinaryIO, muxer: str, **options: str) -> Iterator[OutputContainer]:
+    output = av.open(target, "w", muxer, None, options, metadata_errors="surrogateescape")
+    try:
+        yield output
+    except BaseException:
+        with contextlib.suppress(av.FFmpegError):  # It would hide the first error.
+            output.close()
+        raise
+    output.close()
+
+
+class Remuxer:
+    """Each stream has a reader of its own, and the earliest packet goes next: memory stays flat."""
+
+    def __init__(
+        self, path: Path, draft: Path, format: Format, media: Media | None, film: bool
+    ) -> None:
+        self._path, self._draft, self._format = path, draft, format
+        self._media, self._film = media, film
+        self._native = bool(media and is_native(format, media.main.header))
+        self._stack, self._lost = ExitStack(), list[str]()
+        self._sources: list[Iterable[av.Packet]] = []
+
+    def write(self, sounds: Sequence[Sound]) -> list[str]:
+        """Write sounds whose blocks are prepared, and return what the file could not hold."""
+        media, format = self._media, self._format
+        outer = tags.outer_tags(media.path, format.muxer) if media and self._native else None
+        options = self._options(sounds[0], outer)
+        with self._stack as stack:
+            output = stack.enter_context(muxing(f"file:{self._draft}", format.muxer, **options))
+            if media and not outer:
+                tags.carry_tags(media, output, format)
+                self._add_streams(output, media, sounds)
+            else:
+                self._add_sound(output, sounds[0], 0)
+            output.start_encoding()
+            for packet in heapq.merge(*self._sources, key=_due):
+                output.mux(packet)
+        if outer:
+            outer.put_back(self._draft)
+        elif media and self._native and (names := tags.missing_from(self._draft, media)):
+            self._lost.append(f"the tags {', '.join(names)}")
+        return self._lost
+
+    def _options(self, sound: Sound, outer: tags.OuterTags | None) -> dict[str, str]:
+        format, names = self._format, tags.file_tags(self._media) if self._media else {}
+        if outer and format.muxer != "mp3":
+            return {"fflags": "+bitexact"}  # Or it adds a tag with its own name.
+        if outer:
+            room = len(outer.before)
+            return {
+                "fflags": "+bitexact",
+                "id3v2_version": "4" if room else "0",
+                "metadata_header_padding": str(max(room - 10, 0)),
+            }
+        if format.name == "OGG" and 0 < sound.like.length < 2 * sound.like.rate:
+            return {"page_duration": "1"}  # Decoders misjudge the length of a single page.
+        if format.muxer == "mpegts":  # Camcorders' longer cells, which suit only these codecs.
+            long = self._path.suffix.lower() != ".ts" and sound.encoding.codec in ("ac3", "eac3")
+            return {"mpegts_m2ts_mode": str(int(long or sound.encoding.codec == "pcm_bluray"))}
+        if format.name == "MOV":
+            # Phones name their tags as com.apple.quicktime.make, which need another kind of atom.
+            keyed = format.video and any("." in name for name in names)
+            return {
+                "movflags": "+faststart" + "+use_metadata_tags" * keyed,
+                "movie_timescale": str(sound.encoding.rate),
+                "strict": "unofficial",
+            } | ({} if format.video else {"brand": "M4A "})
+        return {"write_id3v2": "1"} if names and format.muxer in ("aiff", "adts") else {}
+
+    def _add_streams(self, output: OutputContainer, media: Media, sounds: Sequence[Sound]) -> None:
+        """Add the input's streams in their order."""
+        replaced = {sound.track.stream.index: sound for sound in sounds if sound.track}
+        starts = [sound.track.start for sound in sounds if sound.track]
+        if self._native and (self._film or self._format.name in ("MOV", "MATROSKA")):
+            origin = 0.0
+        elif self._film:  # A broadcast's clock starts anywhere.
+            origin = max(media.container.start_time or 0, 0) / av.time_base
+        else:
+            origin = min(starts)
+        copies = {}
+        added: av.stream.Stream | None
+        for stream in media.container.streams:
+            if (sound := replaced.get(stream.index)) and sound.track:
+                added = self._add_sound(output, sound, sound.track.start - origin)
+            elif added := self._add_copy(output, media, stream):
+                copies[stream.index] = added
+            else:
+                continue
+            # In Ogg, a stream's tags are the file's, which `carry_tags` has moved.
+            oggs = {kind_of(media.container) == "ogg", self._format.name == "OGG"}
+            if stream.type != "audio" or len(oggs) == 1:
+                added.metadata.update(tags.kept(stream.metadata))
+            added.disposition = stream.disposition
+        if copies:
+            self._sources.append(_copied(media, copies, -origin))
+
+    def _add_sound(self, output: OutputContainer, sound: Sound, start: float) -> av.AudioStream:
+        blocks, _, encoding, _ = sound
+        if encoding.codec != "vorbis":
+            stream = add_encoder(output, encoding)
+            self._sources.append(encode(stream, encoding, blocks, start))
+            return stream
+        path = self._draft.with_suffix(f".{len(self._sources)}.part")
+        self._stack.callback(path.unlink, missing_ok=True)
+        write_vorbis(path, blocks, encoding.rate, encoding.layout, encoding.bit_rate)
+        ogg = self._stack.enter_context(opening(Part(path, 0, path.stat().st_size)))
+        stream = output.add_stream_from_template(ogg.streams.audio[0], opaque=True)
+        self._sources.append(_moved(packet, stream, start) for packet in packets(ogg))
+        return stream
+
+    def _add_copy(
+        self, output: OutputContainer, media: Media, stream: av.stream.Stream
+    ) -> av.stream.Stream | None:
+        format = self._format
+        if is_cover(stream):
+            with naming(media.name), opening(media.parts[0]) as container:
+                cover = next(container.demux(container.streams[stream.index]))
+                if not cover.size or tags.attach_cover(output, format, cover):
+                    return None
+        elif not (self._film or self._native) or (stream.type == "video" and not self._film):
+            return None
+        if stream.type == "data" and _is_remade(media, stream):
+            return None
+        if (format.muxer in _COVERS or not is_cover(stream)) and self._holds(stream):
+            if format.name == "MATROSKA" and is_film(stream) and _is_stretched(stream):
+                self._lost.append("the aspect ratio that overrides the video's own")
+            return self._copy(output, stream)
+        if is_film(stream):
+            raise InputError(f"{media.name}: its video does not fit {format.muxer}; write .mkv")
+        if self._film or self._native:
+            self._lost.append("the cover" if is_cover(stream) else f"{stream.type} {stream.index}")
+        return None
+
+    def _holds(self, stream: av.stream.Stream) -> bool:
+        if is_cover(stream):
+            return stream.codec_context is not None and stream.name in ("mjpeg", "png")
+        try:
+            with muxing(io.BytesIO(), self._format.muxer) as trial:
+                self._copy(trial, stream)
+                trial.start_encoding()
+        except (av.FFmpegError, ValueError):
+            return False
+        return stream.type != "audio"
+
+    def _copy(self, output: OutputContainer, stream: av.stream.Stream) -> av.stream.Stream:
+        copy = output.add_stream_from_template(stream, opaque=True)
+        if isinstance(stream, av.VideoStream) and isinstance(copy, av.VideoStream):
+            if stream.sample_aspect_ratio:
+                copy.sample_aspect_ratio = stream.sample_aspect_ratio
+            if self._native and is_film(stream):  # Apple's players take HEVC only as hvc1.
+                copy.codec_tag = stream.codec_tag
+        return copy
+
+
+def _is_stretched(stream: av.stream.Stream) -> bool:
+    assert isinstance(stream, av.VideoStream)
+    return (stream.sample_aspect_ratio or 1) != (stream.codec_context.sample_aspect_ratio or 1)
+
+
+def _is_remade(media: Media, stream: av.stream.Stream) -> bool:
+    """The muxer makes the tracks of chapters and of a time code again."""
+    chapters = stream.name == "bin_data" and bool(media.container.chapters())
+    return chapters or "timecode" in stream.metadata
+
+
+def _copied(media: Media, copies: dict[int, av.stream.Stream], shift: float) -> Iterator[av.Packet]:
+    with naming(media.name), opening(media.parts[0]) as container:
+        for packet in packets(container):
+            if copy := copies.get(packet.stream.index):
+                yield _moved(packet, copy, shift)
+
+
+def _moved(packet: av.Packet, stream: av.stream.Stream, seconds: float) -> av.Packet:
+    shift = round(seconds / packet.time_base)
+    packet.pts, packet.dts = (None if at is None else at + shift for at in (packet.pts, packet.dts))
+    packet.stream = stream
+    return packet
+
+
+def _due(packet: av.Packet) -> float:
+    time = packet.pts if packet.dts is None else packet.dts
+    return -math.inf if time is None else float(time * packet.time_base)
