@@ -6,6 +6,7 @@ import struct
 import wave
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -142,6 +143,27 @@ def test_tags_around_an_mp3_are_kept_to_the_byte(tmp_path):
     assert target.read_bytes().startswith(before)
     assert target.read_bytes().endswith(after)
     assert len(decoded(target)[0].samples) == SECONDS * 44_100
+
+
+@pytest.mark.parametrize("suffix", ["wav", "flac", "mp3"])
+def test_a_huge_tag_before_and_padding_after_change_nothing(tmp_path, suffix):
+    soundfile.write(path := tmp_path / f"a.{suffix}", sweeps(44_100, 1), 44_100)
+    expected = read_audio(path).samples
+    path.write_bytes(b"ID3\3\0\0\1\0\0\0" + bytes(2**21) + path.read_bytes() + bytes(5000))
+    np.testing.assert_array_equal(read_audio(path).samples, expected)
+
+
+def test_segments_of_aac_with_tags_between_are_read_whole(tmp_path):
+    path = make(tmp_path / "a.aac", [Sound("aac")])
+    length, tag = len(read_audio(path).samples), b"ID3\4\0\0\0\0\0\x0ePRIV\0\0\0\4\0\0a\0bc"
+    path.write_bytes(3 * (tag + path.read_bytes()))
+    assert len(read_audio(path).samples) == 3 * length
+
+
+def test_a_video_keeps_tags_of_any_name(tmp_path):
+    source = make(tmp_path / "a.mkv", [Sound("aac")], video=True, tags={"SCENE": "4"})
+    with av.open(str(rewrite(source, "b.mp4")[0])) as container:
+        assert container.metadata["SCENE"] == "4"
 
 
 def test_a_wav_keeps_its_chunks(tmp_path):

@@ -71,12 +71,15 @@ def opening(part: Part) -> Iterator[InputContainer]:
     """
     with _alone(part) as file:
         options = {"fd": str(file.fileno()), "protocol_whitelist": "fd"}
-        if file.read(4) == b"RIFF" and file.read(8)[4:] == b"WAVE":
+        head = file.read(12)
+        if head[:4] + head[8:] == b"RIFFWAVE":
             options["max_probe_packets"] = "1"  # Seeking other codecs in PCM is slow.
+        file.seek(id3_size(head))
+        kind = "flac" if file.read(4) == b"fLaC" else None  # After a huge tag, FFmpeg assumes MP3.
         options["ignore_length"] = str(int(part.sizeless))
         os.lseek(file.fileno(), 0, os.SEEK_SET)
         with av.logging.Capture() as errors:
-            container = av.open("fd:", container_options=options, metadata_errors="surrogateescape")
+            container = av.open("fd:", "r", kind, None, options, metadata_errors="surrogateescape")
         with container:
             _check_log(container, errors)
             yield container
@@ -95,6 +98,14 @@ def _alone(part: Part) -> Iterator[BinaryIO]:
                 copy.write(file.read(min(part.end - place, 2**20)))
             copy.seek(0)
             yield copy
+
+
+def id3_size(head: bytes) -> int:
+    """The size of the ID3v2 tag that starts with these ten bytes, or 0."""
+    if len(head) < 10 or not head.startswith(b"ID3"):
+        return 0
+    size = sum(byte << 7 * place for place, byte in enumerate(head[9:5:-1]))
+    return size + (20 if head[5] & 16 else 10)
 
 
 def kind_of(container: InputContainer) -> str:

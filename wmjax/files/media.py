@@ -31,7 +31,7 @@ from wmjax.files.parts import CUT_SHORT, find_parts, first_link
 from wmjax.files.samples import check_limits, resample_blocks
 from wmjax.files.sndfile import nominal_bit_rate
 from wmjax.files.unfinished import unfilled_sizes
-from wmjax.files.wav import Wav, is_extensible, is_pcm, read_wav
+from wmjax.files.wav import Chunk, Wav, is_extensible, is_pcm, read_wav
 
 BLOCK = 1 << 16
 """Every block but the last of a recording has at least this many samples."""
@@ -54,9 +54,11 @@ class Media:
         self, name: object, path: Path, container: InputContainer, piped: Iterator[bytes] | None
     ) -> None:
         self.name, self.path, self.container, self._piped = name, path, container, piped
-        with path.open("rb") as file:
-            self.wav = read_wav(file)
         self.parts = list(find_parts(path, container)) if piped is None else [first_link(path)]
+        with path.open("rb") as file:
+            self.wav = read_wav(file, start := self.parts[0].start)
+        if self.wav and start:
+            self.wav.others.append(Chunk(b"id3 ", 0, start))
         self.tracks = [self._track(*each) for each in enumerate(sounds_of(container))]
         default = av.stream.Disposition.default
         self.main = max(self.tracks, key=lambda track: default in track.stream.disposition)

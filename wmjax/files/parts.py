@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from av.container import InputContainer
 
-from wmjax.files.containers import MediaError, Part, kind_of, packets
+from wmjax.files.containers import MediaError, Part, id3_size, kind_of, packets
 from wmjax.files.wav import declares_nothing, read_wav
 
 # How another file of the same kind begins, and how many bytes before the pattern.
@@ -42,15 +42,15 @@ def find_parts(path: Path, container: InputContainer) -> Iterator[Part]:
     # Attachments and covers, which may be files of the same kind, come before the first packet.
     headers = next((packet.pos for packet in packets(container) if packet.pos is not None), 0)
     with path.open("rb") as file:
-        start, length = 0, file.seek(0, os.SEEK_END)
+        start, length = _start(file), file.seek(0, os.SEEK_END)
         while start < length:
             rest = Part(path, start, length)
             wav, end = read_wav(file, start), _check_end(file, rest, kind)
             searched = max(end or 0, headers + 1, after_id3(file, start) + 12)
-            following = _search(file, kind, searched, length)
+            following = _search(file, _OPENINGS.get(kind), searched, length)
             if wav and wav.end != wav.start:
                 yield Part(path, start, following, sizeless=wav.end is None)
-            elif kind in ("mp3", "flac", "aac"):
+            elif kind in ("mp3", "flac", "aac") and not end:
                 yield Part(path, start, tags_start(file, following))
             else:
                 yield Part(path, start, end or following)
@@ -59,10 +59,15 @@ def find_parts(path: Path, container: InputContainer) -> Iterator[Part]:
 
 
 def first_link(path: Path) -> Part:
-    """A whole file, or the start of an Ogg chain, which FFmpeg cannot open if its codecs differ."""
+    """A file as far as FFmpeg can open it: one link of an Ogg chain, and no tag before a WAV."""
     whole = Part(path, 0, path.stat().st_size)
     with path.open("rb") as file:
-        return whole._replace(end=_ogg_end(file, whole) or whole.end)
+        return Part(path, _start(file), _ogg_end(file, whole) or whole.end)
+
+
+def _start(file: BinaryIO) -> int:
+    tagged = after_id3(file, 0)
+    return tagged if tagged and read_wav(file, tagged) else 0
 
 
 def _check_end(file: BinaryIO, rest: Part, kind: str) -> int | None:
@@ -72,6 +77,9 @@ def _check_end(file: BinaryIO, rest: Part, kind: str) -> int | None:
         end = wav.end
     elif kind == "ogg":
         end = _ogg_end(file, rest)
+    elif kind == "mp3" and (counted := xing_end(file, rest.start)):
+        file.seek(counted)  # The count may be wrong, so it ends the audio only before padding.
+        end = counted if file.read(2048) == bytes(2048) else None
     elif kind == "mpegts":
         _check_cells(file, rest)
     if max(end or 0, rest.start + _declared_size(file, rest, kind)) > rest.end:
@@ -128,10 +136,10 @@ def _declared_size(file: BinaryIO, rest: Part, kind: str) -> int:
     return total
 
 
-def _search(file: BinaryIO, kind: str, start: int, end: int) -> int:
-    """Where the next file of a kind begins, or else `end`."""
-    if kind in _OPENINGS:
-        pattern, lead = _OPENINGS[kind]
+def _search(file: BinaryIO, opening: tuple[bytes, int] | None, start: int, end: int) -> int:
+    """Where a pattern of `_OPENINGS` next begins, or else `end`."""
+    if opening:
+        pattern, lead = opening
         for place in range(start, end, _STRIDE):
             file.seek(place)
             if found := re.search(pattern, file.read(_STRIDE + 64), re.DOTALL):
@@ -139,17 +147,22 @@ def _search(file: BinaryIO, kind: str, start: int, end: int) -> int:
     return end
 
 
+def xing_end(file: BinaryIO, start: int) -> int | None:
+    """Where an MP3 ends according to its Xing or VBRI frame, if it has one."""
+    first = file.seek(after_id3(file, start))
+    found = re.search(rb"(?:Xing|Info).{8}(....)|VBRI.{6}(....)", file.read(64), re.DOTALL)
+    return first + int.from_bytes(found[1] or found[2], "big") if found else None
+
+
+def has_inner_tags(part: Part) -> bool:
+    """Whether ID3 tags lie among the frames, as when a broadcast's segments were joined."""
+    with part.path.open("rb") as file:
+        return _search(file, (_ID3, 0), after_id3(file, part.start), part.end) < part.end
+
+
 def after_id3(file: BinaryIO, place: int) -> int:
     file.seek(place)
     return place + id3_size(file.read(10))
-
-
-def id3_size(head: bytes) -> int:
-    """The size of the ID3v2 tag that starts with these ten bytes, or 0."""
-    if len(head) < 10 or not head.startswith(b"ID3"):
-        return 0
-    size = sum(byte << 7 * place for place, byte in enumerate(head[9:5:-1]))
-    return size + (20 if head[5] & 16 else 10)
 
 
 def tags_start(file: BinaryIO, end: int) -> int:

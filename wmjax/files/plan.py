@@ -51,9 +51,10 @@ def plan_output(media: Media, path: Path, *, same: bool, stem: str | None = None
     film = any(map(is_film, media.container.streams))
     wanted, notes = path.suffix.lower(), []
     format = FORMATS.get(wanted)
-    if same and not format and wanted not in READ_ONLY:  # The content must decide.
+    misnamed = film and not is_native(format, media.main.header) if format else True
+    if same and misnamed and wanted not in READ_ONLY:  # The content must decide.
         fitting = (each for each in FORMATS.values() if is_native(each, media.main.header))
-        format = max(fitting, key=lambda each: each.video == film, default=None)
+        format = max(fitting, key=lambda each: each.video == film, default=format)
     elif not same:
         format = format_of(path)
     headers = [_with_bit_rate(media, track, format) for track in media.tracks]

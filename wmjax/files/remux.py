@@ -97,8 +97,7 @@ class Remuxer:
             long = self._path.suffix.lower() != ".ts" and sound.encoding.codec in ("ac3", "eac3")
             return {"mpegts_m2ts_mode": str(int(long or sound.encoding.codec == "pcm_bluray"))}
         if format.name == "MOV":
-            # Phones name their tags as com.apple.quicktime.make, which need another kind of atom.
-            keyed = format.video and any("." in name for name in names)
+            keyed = format.video and self._media is not None and tags.need_keys(self._media)
             return {
                 "movflags": "+faststart" + "+use_metadata_tags" * keyed,
                 "movie_timescale": str(sound.encoding.rate),
@@ -111,7 +110,7 @@ class Remuxer:
         replaced = {sound.track.stream.index: sound for sound in sounds if sound.track}
         starts = [sound.track.start for sound in sounds if sound.track]
         if self._native and (self._film or self._format.name in ("MOV", "MATROSKA")):
-            origin = 0.0
+            origin = 0.0 if self._film else min(0, *starts)
         elif self._film:  # A broadcast's clock starts anywhere.
             origin = max(media.container.start_time or 0, 0) / av.time_base
         else:

@@ -13,15 +13,22 @@ from typing import BinaryIO, NamedTuple
 import av
 from av.container import OutputContainer
 
-from wmjax.files.containers import kind_of, opening
+from wmjax.files.containers import id3_size, is_cover, kind_of, opening
 from wmjax.files.formats import Format
 from wmjax.files.media import Media
-from wmjax.files.parts import first_link, id3_size, tags_start
+from wmjax.files.parts import first_link, tags_start
 
 # These describe the old encoding, and the muxer writes its own.
 _TECHNICAL = re.compile(
     r"encoder|software|major_brand|minor_version|compatible_brands|vendor_id|itunsmpb|duration|bps"
     r"|number_of_\w+|_statistics_\w+|waveformatextensible_channel_mask",
+    re.IGNORECASE,
+)
+# Those that MP4 has a place of their own for.
+_ITUNES = re.compile(
+    r"title|(album_)?artist|album|composer|date|comment|genre|copyright|grouping|lyrics|track|disc"
+    r"|description|synopsis|show|episode_\w+|season_number|network|keywords|media_type|hd_video"
+    r"|compilation|gapless_playback|creation_time|timecode|location(-\w+)?",
     re.IGNORECASE,
 )
 
@@ -39,6 +46,12 @@ def file_tags(media: Media) -> dict[str, str]:
     """Ogg has no tags but those of its streams."""
     own = media.main.stream.metadata if kind_of(media.container) == "ogg" else {}
     return kept(media.container.metadata | own)
+
+
+def need_keys(media: Media) -> bool:
+    """Whether an MP4 should hold its tags by name, as phones do. That form has no cover."""
+    unlisted = not all(map(_ITUNES.fullmatch, file_tags(media)))
+    return unlisted and not any(map(is_cover, media.container.streams))
 
 
 def carry_tags(media: Media, output: OutputContainer, format: Format) -> None:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 import av
 from av.container import InputContainer
 
 from wmjax.files.containers import MediaError, Part, is_film, kind_of, packets
-from wmjax.files.parts import CUT_SHORT, after_id3
+from wmjax.files.parts import CUT_SHORT, after_id3, has_inner_tags, xing_end
 from wmjax.files.wav import declares_nothing
 
 # These count a stream's samples. Most others give a guess from the file's size.
@@ -24,7 +23,10 @@ MISSING = "damaged: part of the audio is missing"
 def declared_seconds(part: Part, container: InputContainer, stream: av.AudioStream) -> float:
     """The length of a stream according to its header, or 0."""
     kind, codec = kind_of(container), stream.codec_context
-    if kind not in _COUNTING or (kind == "mp3" and _xing_shortfall(part) is None):
+    if kind not in _COUNTING:
+        return 0
+    # FFmpeg guesses an MP3's length unless it counts its bytes, and nearly all of them.
+    if kind == "mp3" and _counted_share(part) < 0.95:
         return 0
     seconds = float((stream.duration or 0) * (stream.time_base or 0))
     if kind == "caf" and codec.name.startswith("pcm"):
@@ -39,7 +41,7 @@ def slack_of(part: Part, container: InputContainer, stream: av.AudioStream) -> f
     """By how many seconds a whole stream may fall short of what it declares."""
     kind, codec, rounding = kind_of(container), stream.codec_context, 0.0011
     if kind == "mp3":  # Some encoders count the frame that holds the count.
-        return rounding + codec.frame_size / codec.rate * ((_xing_shortfall(part) or 0) <= 0)
+        return rounding + codec.frame_size / codec.rate * (_counted_share(part) <= 1)
     if kind == "caf" and not codec.name.startswith("pcm"):  # Some count all of the last packet.
         return rounding + (codec.frame_size or 4096) / codec.rate
     # Some count the priming, which the decoder drops.
@@ -72,8 +74,6 @@ def whole_packets(
         if packet.is_corrupt and not raw and (kind != "mpegts" or packet.stream is stream):
             raise MediaError("truncated or damaged: a packet is incomplete")
         if packet.pos is not None:
-            if kind == "aac" and 0 < reach < packet.pos and not _is_tag(part, reach):
-                raise MediaError(MISSING)
             skipped = max(skipped, packet.pos - (reach or packet.pos))
             reach = max(reach, packet.pos) + packet.size
         if packet.pts is not None:
@@ -97,20 +97,13 @@ def whole_packets(
         if abs(sizes[1] - sizes[0]) > 2 * (stream.rate == 44_100):
             raise MediaError(CUT_SHORT)
     elif kind in ("aac", "flac") and not declared_seconds(part, container, stream):
-        left = 0 < reach < part.end - part.start
-        if left and not _is_tag(part, reach):
-            raise MediaError(CUT_SHORT)
+        unused = 0 < reach < part.end - part.start
+        if unused and not has_inner_tags(part):
+            raise MediaError("truncated or damaged: some of its bytes are no whole frame")
 
 
-def _is_tag(part: Part, place: int) -> bool:
+def _counted_share(part: Part) -> float:
+    """The bytes of an MP3 that it counts, over those that there are."""
     with part.path.open("rb") as file:
-        file.seek(part.start + place)
-        return file.read(3) in (b"ID3", b"TAG", b"APE")
-
-
-def _xing_shortfall(part: Part) -> int | None:
-    """How many more bytes an MP3's first frame counts than there are. None if it counts nothing."""
-    with part.path.open("rb") as file:
-        start = file.seek(after_id3(file, part.start))
-        found = re.search(rb"(?:Xing|Info)....(?:....)(....)|VBRI.{6}(....)", file.read(64), re.S)
-    return int.from_bytes(found[1] or found[2], "big") - (part.end - start) if found else None
+        start, end = after_id3(file, part.start), xing_end(file, part.start)
+    return (end - start) / max(part.end - start, 1) if end else 0

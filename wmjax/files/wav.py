@@ -100,6 +100,8 @@ def read_wav(file: BinaryIO, start: int = 0) -> Wav | None:
     if exact:
         data = data._replace(size=int.from_bytes(head[28:36], "little"))
     last, end = data, data.start + data.size
+    if end == length + 1 and (data.size % 2 or fmt[12:14] == b"\1\0"):
+        end = length  # The size counts a byte of padding that was never written.
     while following := after(last):
         chunks.append(last := following)
     if last is data and end < length:
