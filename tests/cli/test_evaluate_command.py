@@ -3,6 +3,7 @@
 import base64
 import csv
 import io
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from matplotlib.image import imread
 
 from wmjax.cli.main import main
 from wmjax.files.audio import write_audio
@@ -102,3 +104,15 @@ def test_names_stay_text_and_the_page_holds_the_audio(evaluate, sentence):
     for sound, expected in zip(sounds, sentence * 3, strict=True):
         heard, _ = soundfile.read(io.BytesIO(base64.b64decode(sound)))
         np.testing.assert_allclose(heard, expected, atol=1e-4)
+
+
+def test_the_pages_pictures_show_the_whole_band(evaluate):
+    seconds = np.arange(48_000) / 48_000
+    tones = 0.01 * np.sin(2 * np.pi * 440 * seconds) + 0.5 * np.sin(2 * np.pi * 18_000 * seconds)
+    files = {"a.wav": (tones, 48_000), "b.wav": (tones / 2, 48_000)}
+    evaluate(files, *files, "--metrics=snr", "--report=page.html")
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert "0 to 24 kHz" in page
+    content = base64.b64decode(re.search(r'image/jpeg;base64,([^"]+)', page)[1])
+    rows = imread(io.BytesIO(content), "jpeg").mean((1, 2))
+    assert 24_000 * (1 - rows.argmax() / len(rows)) == pytest.approx(18_000, abs=100)

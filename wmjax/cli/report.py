@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 
 from wmjax.datasets.pairs import Pair
-from wmjax.files.audio import read_mono
+from wmjax.files.audio import read_mono, reading
 from wmjax.files.figures import COLOURS, RANGE_DB, SHOWN_SECONDS, spectrogram_levels
 from wmjax.files.tables import Row, cell, columns, write_text
 from wmjax.signal.stft import RATE
@@ -53,7 +53,7 @@ def write_report(
         lines += ["</ul>"]
     lines.append(
         f"<p>Below are {len(shown)} of {len(pairs)} pairs, up to {SHOWN_SECONDS} s of each, as "
-        f"16 kHz mono. Spectrograms span 0 to 8 kHz and {RANGE_DB} dB, on one scale for a pair.</p>"
+        f"mono. Players are at 16 kHz. Spectrograms span {RANGE_DB} dB, one scale for a pair.</p>"
     )
     for index, pair in shown.items():
         lines += _section(index, pair, rows[index])
@@ -74,24 +74,30 @@ def _table(rows: Sequence[Row], shown: Mapping[int, Pair]) -> Iterator[str]:
 def _section(index: int, pair: Pair, row: Row) -> Iterator[str]:
     from matplotlib.image import imsave
 
-    signals = [read_mono(path, SHOWN_SECONDS) for path in (pair.clean, pair.enhanced)]
+    paths = pair.clean, pair.enhanced
+    rate = max(map(_rate, paths))
+    pictures = spectrogram_levels(*(read_mono(p, SHOWN_SECONDS, rate) for p in paths), rate=rate)
+    signals = [read_mono(path, SHOWN_SECONDS) for path in paths]
     peak = max(np.abs(audio).max(initial=1) for audio in signals)
     scores = (f"{name} {cell(value)}" for name, value in row.items() if isinstance(value, float))
     yield f'<section id="pair-{index}"><h2>{_text(pair.name)}</h2>'
     yield f'<p>{_text(", ".join(scores))}</p><div class="pair">'
-    for title, audio, levels in zip(
-        ("Clean", "Enhanced"), signals, spectrogram_levels(*signals), strict=True
-    ):
+    for title, audio, levels in zip(("Clean", "Enhanced"), signals, pictures, strict=True):
         picture, sound = io.BytesIO(), io.BytesIO()
         imsave(picture, levels, -RANGE_DB, 0, COLOURS, "jpeg", "lower")
         soundfile.write(sound, audio / peak, RATE, "PCM_16", format="FLAC")
         yield (
-            f"<figure><figcaption>{title}</figcaption>"
+            f"<figure><figcaption>{title}, 0 to {rate / 2000:g} kHz</figcaption>"
             f'<img alt="{title} spectrogram" src="{_address("image/jpeg", picture)}">'
             f'<audio controls preload="metadata" aria-label="{title}" '
             f'src="{_address("audio/flac", sound)}"></audio></figure>'
         )
     yield "</div></section>"
+
+
+def _rate(path: Path) -> int:
+    with reading(path) as (header, _):
+        return header.rate
 
 
 def _text(value: object) -> str:
