@@ -20,7 +20,7 @@ from experiments.common import runner
 from experiments.common.summary import gains, means
 from experiments.lab import Lab
 from wmjax.estimate.params import BOUNDS, UNTUNED
-from wmjax.training.course import Stage, fit
+from wmjax.training.loop import Stage, fit
 from wmjax.training.tuner import tuning_stage
 
 _METRICS = ("pesq_raw", "stoi")

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from wmjax.datasets.databases import Utterance
     from wmjax.datasets.suites import Mixture
-    from wmjax.training.supply import Supply
+    from wmjax.simulate.dataset import MixtureDataset
 
 Item = TypeVar("Item")
 
@@ -110,13 +110,15 @@ class Sources:
         return wmjax.load_corpus(self._cache.file(key, ".safetensors", write))
 
     @functools.cached_property
-    def supply(self) -> Supply:
+    def supply(self) -> MixtureDataset:
         """Mixtures to fit on: the sentences of `--training`, in generated noise."""
         from wmjax.files.audio import read_mono
-        from wmjax.training.supply import Supply
+        from wmjax.simulate.dataset import MixtureDataset
 
         speech = self.speech(self.flags.training)
-        return Supply(((read_mono(one.path), one.speaker) for one in speech), seed=self.flags.seed)
+        return MixtureDataset(
+            ((read_mono(one.path), one.speaker) for one in speech), seed=self.flags.seed
+        )
 
     @functools.cached_property
     def tuned_method(self) -> str | None:

@@ -11,8 +11,8 @@ import wmjax
 from experiments.common.speed.generated import generated_corpus
 from wmjax.estimate import matching
 from wmjax.methods import wide
-from wmjax.network.features import NETWORK_GRID
-from wmjax.network.network import denoise, new_network
+from wmjax.network.config import ModelConfig
+from wmjax.network.network import apply, init
 from wmjax.presence import mask2d
 from wmjax.search.engine import search, top_k
 from wmjax.search.start import parallel_start
@@ -75,5 +75,5 @@ def test_lowers_for_accelerators(programs, name):
 
 
 def test_the_network_lowers_for_accelerators():
-    inputs = new_network(), CLIP.audio[None], CLIP.live(NETWORK_GRID)[None]
-    assert "stablehlo.dot_general" in lowered(denoise, inputs)
+    inputs = init(ModelConfig(decoder=8)), CLIP.audio[None], CLIP.live(ModelConfig().grid)[None]
+    assert "stablehlo.dot_general" in lowered(apply, inputs)

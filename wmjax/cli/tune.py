@@ -25,8 +25,8 @@ from wmjax.errors import InputError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from wmjax.training.course import Point, Progress, Stage
-    from wmjax.training.supply import Supply
+    from wmjax.simulate.dataset import MixtureDataset
+    from wmjax.training.loop import Point, Progress, Stage
 
 ARGUMENTS = ("CLEAN_DIR", "PARAMS_FILE")
 _SCHEDULE = ("rounds", "batch", "rate")
@@ -35,12 +35,14 @@ _SCHEDULE = ("rounds", "batch", "rate")
 def define(options: flags.FlagValues) -> None:
     text = functools.partial(flags.DEFINE_string, flag_values=options)
     count = functools.partial(flags.DEFINE_integer, flag_values=options, lower_bound=1)
-    text("method", "wide", "wide, fused, or learned, which trains its network afresh.")
+    text("method", "wide", "wide, fused, or learned, which starts afresh without --params.")
     text("corpus", None, "A file from `wmjax corpus`, in place of the starter corpus.")
     text("noise", None, "A folder of noise recordings, to use beside the generated noise.")
-    text("params", None, "A parameter file to start from, in place of the shipped parameters.")
-    flags.DEFINE_list("set", [], "Starting values, such as lam=0.002,filter.exponent=1.", options)
-    flags.DEFINE_list("only", [], "Fit only these parameters or groups of them.", options)
+    text("params", None, "A parameter file to start from, or `shipped`.")
+    text("config", None, "For learned: a TOML file of stages, each a model and its training.")
+    words = functools.partial(flags.DEFINE_list, flag_values=options)
+    words("set", [], "Values, such as lam=0.002; for learned, such as model.blocks=2.")
+    words("only", [], "Fit only these parameters or groups of them; for learned, these stages.")
     count("rounds", None, "How long to fit. Each method has its own default, as for the next two.")
     count("batch", None, "Mixtures of 3 s in each step.")
     flags.DEFINE_float("rate", None, "The first step's size.", 0, 1, options)
@@ -55,28 +57,38 @@ def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
     from wmjax.files.figures import save_figure
     from wmjax.methods.params import load_params, named_leaves, save_params
     from wmjax.methods.table import find_method
-    from wmjax.training.plan import plan, with_values
+    from wmjax.training.plan import plan
 
     folder, output = map(Path, arguments)
     picture, checkpoint = (output.with_name(output.name + end) for end in (".png", ".checkpoint"))
-    inputs = [Path(name) for name in (options.corpus, options.params) if name]
+    inputs = [Path(name) for name in (options.corpus, options.params, options.config) if name]
     inputs += _recordings(folder, options.noise)
     for path in (output, picture):
         check_output(path, options.overwrite, *inputs)
     method = find_method(options.method)
     schedule = {name: options[name].value for name in _SCHEDULE if options[name].value is not None}
-    start, make_stages = plan(method, options.only, options.seed, **schedule)
-    params = load_params(options.params, method) if options.params else start
-    params = with_values(method, params, _assignments(options.set))
+    start = method.params() if options.params == "shipped" else None
+    if options.params and start is None:
+        start = load_params(options.params, method)
+    params, rates, make_stages, record = plan(
+        method,
+        start,
+        only=options.only,
+        values=_assignments(options.set),
+        config=Path(options.config) if options.config else None,
+        seed=options.seed,
+        **schedule,
+    )
+    if options.corpus and not method.prepare:
+        complain(f"{options.corpus}: not read; only the matching methods use a corpus")
     corpus = load_corpus(options.corpus) if method.prepare else None
-    supply = _read_supply(folder, options.noise, options.seed)
-    stages = make_stages(corpus, supply)
+    datasets = {rate: _read_dataset(folder, options.noise, options.seed, rate) for rate in rates}
+    stages = make_stages(corpus, datasets)
 
-    record = {"only": options.only, "seed": options.seed, "recorded noise": bool(options.noise)}
+    record |= {"only": options.only, "seed": options.seed, "recorded noise": bool(options.noise)}
     identity = record | {
         "method": method.name,
-        "schedule": schedule,
-        "audio": supply.checksum(),
+        "audio": [datasets[rate].checksum() for rate in sorted(rates)],
         "corpus": corpus and zlib.crc32(corpus.level.tobytes()),
         "starting values": zlib.crc32(
             b"".join(np.float32(leaf).tobytes() for leaf in named_leaves(params).values())
@@ -84,10 +96,10 @@ def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
     }
     progress = _follow(stages, _resume(checkpoint, stages, params, identity, options.overwrite),
                        checkpoint, identity)  # fmt: skip
-    # Each stage validates on mixtures of its own, so only the last stage's losses compare.
+    # Each stage may have a loss of its own, so only the last stage's losses compare.
     last = [point for point in progress.curve if point.stage == len(stages) - 1]
     losses = [point.validation for point in last if point.validation is not None]
-    record |= schedule | {"validation loss": losses[-1]}
+    record |= {"validation loss": losses[-1]}
     save_params(output, progress.params, method, record=record)
     save_figure(picture, _loss_curve(stages, progress.curve))
     checkpoint.unlink()
@@ -109,22 +121,24 @@ def _assignments(words: Sequence[str]) -> dict[str, float]:
         raise flags.Error(f"--set takes NAME=NUMBER, not {','.join(words)!r}") from error
 
 
-def _read_supply(folder: Path, noise: str | None, seed: int) -> Supply:
+def _read_dataset(folder: Path, noise: str | None, seed: int, rate: int) -> MixtureDataset:
     from tqdm import tqdm
 
     from wmjax.datasets.folders import read_sentences
-    from wmjax.training.supply import Supply
+    from wmjax.signal.stft import TREBLE_RATE
+    from wmjax.simulate.dataset import MixtureDataset
 
     def refuse(error: InputError) -> None:
         raise error
 
     track = functools.partial(tqdm, leave=False, disable=None, unit="file")
-    read = functools.partial(read_sentences, track=track, fault=refuse, labels=False)
+    read = functools.partial(read_sentences, track=track, fault=refuse, labels=False, rate=rate)
     recorded = [each.audio for each in read(noise) if each.audio.any()] if noise else []
-    if noise and not recorded:
+    if noise and not recorded and rate != TREBLE_RATE:
         raise InputError(f"{noise}: holds only silence")
+    sentences = ((each.audio, each.speaker) for each in read(folder))
     try:
-        return Supply(((each.audio, each.speaker) for each in read(folder)), recorded, seed)
+        return MixtureDataset(sentences, recorded, seed, treble=rate == TREBLE_RATE)
     except InputError as error:
         named = str(error).startswith(str(folder))
         raise error if named else InputError(f"{folder}: {error}") from None
@@ -134,7 +148,7 @@ def _resume(
     checkpoint: Path, stages: Sequence[Stage], params: Any, identity: dict[str, Any], discard: bool
 ) -> Progress:
     from wmjax.training.checkpoint import load_checkpoint
-    from wmjax.training.course import Progress
+    from wmjax.training.loop import Progress
 
     if checkpoint.exists():
         try:
@@ -154,10 +168,10 @@ def _follow(
     from tqdm import tqdm
 
     from wmjax.training.checkpoint import save_checkpoint
-    from wmjax.training.course import follow
+    from wmjax.training.loop import train_loop
 
     progress, total = start, sum(stage.rounds + 1 for stage in stages)
-    rounds = follow(stages, start)
+    rounds = train_loop(stages, start)
     for progress in tqdm(rounds, total=total, initial=len(start.curve), leave=False, disable=None):
         save_checkpoint(checkpoint, progress, identity)
         if (point := progress.curve[-1]).validation is not None:

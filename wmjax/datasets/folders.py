@@ -13,6 +13,7 @@ from wmjax.datasets.sentences import Sentence
 from wmjax.errors import InputError
 from wmjax.files.audio import Header, find_audio, read_mono, reading
 from wmjax.recognizer.train import Track, untracked
+from wmjax.signal.stft import RATE
 
 MOST_HOURS = 24
 
@@ -30,17 +31,23 @@ def read_sentences(
     track: Track = untracked,
     fault: Fault = warn,
     labels: bool = True,
+    rate: int = RATE,
 ) -> Iterator[Sentence]:
-    """Read a tree's recordings one at a time, each with its speaker and, if asked, its labels."""
+    """Read a tree's recordings one at a time, each with its speaker and, if asked, its labels.
+
+    At a `rate` above 16 kHz, recordings made at less than two thirds of it are passed over.
+    """
     folder = Path(folder)
     recordings = find_audio(folder)
     if not recordings:
         raise InputError(f"{folder}: holds no recordings")
     headers = _headers(folder, recordings, fault)
+    if rate > RATE:
+        headers = {path: each for path, each in headers.items() if 3 * each.rate >= 2 * rate}
     annotations = Annotations(folder, recordings, fault) if labels else None
     for path in track(list(headers), "Reading"):
         try:
-            audio = read_mono(path)
+            audio = read_mono(path, rate=rate)
         except InputError as error:
             fault(error)
             continue

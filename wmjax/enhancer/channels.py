@@ -10,9 +10,10 @@ import numpy as np
 from wmjax.enhancer.level import envelope, sounding
 from wmjax.files.samples import resample
 from wmjax.signal.clip import pad
-from wmjax.signal.stft import GRID, RATE, istft, power, stft
+from wmjax.signal.stft import GRID, RATE, TREBLE_RATE, istft, power, stft
 
 Run = Callable[[np.ndarray], np.ndarray]
+Treble = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _COPY = 0.99999
 """Channels whose waveforms correlate more strongly are one signal, enhanced once."""
@@ -20,8 +21,13 @@ _SAME_TALKER = 0.7
 """Channels whose enhanced spectrograms correlate more strongly share a gain."""
 
 
-def enhance_channels(run: Run, window: np.ndarray, rate: int) -> np.ndarray:
-    """Enhance samples by channels. `run` takes and returns 16 kHz mono with an RMS of one."""
+def enhance_channels(
+    run: Run, window: np.ndarray, rate: int, treble: Treble | None = None
+) -> np.ndarray:
+    """Enhance samples by channels. `run` takes and returns 16 kHz mono with an RMS of one.
+
+    `treble(audio, part)` filters the part above 8 kHz of such audio at 48 kHz.
+    """
     sound = [sounding(channel, rate) for channel in window.T]
     live = [index for index, marks in enumerate(sound) if marks.any()]
     result = np.zeros_like(window)
@@ -39,7 +45,10 @@ def enhance_channels(run: Run, window: np.ndarray, rate: int) -> np.ndarray:
     for index, scale, low, done in zip(
         live, scales, noisy, _share_gains(noisy, clean), strict=True
     ):
-        restored = _restore_rate(result[:, index], low, done, rate)
+        if treble and rate > RATE:
+            restored = _restore_treble(treble, result[:, index], low, done, rate)
+        else:
+            restored = _restore_rate(result[:, index], low, done, RATE, rate)
         result[:, index] = restored * sound[index] * scale
     return result
 
@@ -94,17 +103,32 @@ def _share_gains(noisy: list[np.ndarray], clean: list[np.ndarray]) -> list[np.nd
 
 
 def _restore_rate(
-    original: np.ndarray, noisy: np.ndarray, clean: np.ndarray, rate: int
+    original: np.ndarray, noisy: np.ndarray, clean: np.ndarray, inner: int, rate: int
 ) -> np.ndarray:
-    """Return to `rate`. What resampling left out follows the gain of the octave below it."""
-    if rate == RATE:
+    """Return from `inner` to `rate`. What resampling left out follows the octave below it."""
+    if rate == inner:
         return clean
-    top = GRID.size * min(rate, RATE) // (2 * RATE)
+    top = GRID.size * min(rate, inner) // (2 * inner)
     gain = _gain(*(_power(audio)[:, top // 2 : top].sum(1) for audio in (clean, noisy)))
-    centres = np.arange(len(gain)) * (GRID.hop * rate / RATE)
-    rest = original - _to_length(noisy, RATE, rate, len(original))
+    centres = np.arange(len(gain)) * (GRID.hop * rate / inner)
+    rest = original - _to_length(noisy, inner, rate, len(original))
     followed = rest * np.interp(np.arange(len(rest)), centres, gain).astype(rest.dtype)
-    return _to_length(clean, RATE, rate, len(original)) + followed
+    return _to_length(clean, inner, rate, len(original)) + followed
+
+
+def _restore_treble(
+    treble: Treble, original: np.ndarray, noisy: np.ndarray, clean: np.ndarray, rate: int
+) -> np.ndarray:
+    """Return from 16 kHz to a higher `rate`, with the band above 8 kHz enhanced at 48 kHz."""
+    length = -(-len(original) * TREBLE_RATE // rate)
+    whole = _to_length(original, rate, TREBLE_RATE, length)
+    high = whole - _to_length(noisy, RATE, TREBLE_RATE, length)
+    low = _to_length(clean, RATE, TREBLE_RATE, length)
+    level = np.float32((low + high).std() or 1)
+    enhanced = low + level * treble((low + high) / level, high / level)
+    if rate < TREBLE_RATE:
+        return _to_length(enhanced, TREBLE_RATE, rate, len(original))
+    return _restore_rate(original, whole, enhanced, TREBLE_RATE, rate)
 
 
 def _to_length(audio: np.ndarray, rate: int, new_rate: int, length: int) -> np.ndarray:

@@ -18,7 +18,7 @@ from wmjax.errors import InputError
 from wmjax.files.samples import as_samples, hold_peaks
 from wmjax.methods.table import NAMES, find_method
 from wmjax.signal.clip import pad
-from wmjax.signal.stft import RATE
+from wmjax.signal.stft import RATE, TREBLE_RATE
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -96,9 +96,10 @@ class Enhancer:
         if not 0 <= strength <= 1:
             raise InputError(f"the strength must lie between 0 and 1, not {strength}")
         run = functools.partial(self._run, bandwidth=min(sample_rate, RATE) / 2)
+        treble = self._treble if self.method.treble else None
 
         def enhance_window(window: np.ndarray) -> np.ndarray:
-            enhanced = enhance_channels(run, window, sample_rate)
+            enhanced = enhance_channels(run, window, sample_rate, treble)
             # Floats that already exceed full scale have no ceiling to respect.
             if np.abs(window).max() <= 1:
                 enhanced = hold_peaks(enhanced, sample_rate)
@@ -120,9 +121,17 @@ class Enhancer:
     def _run(self, audio: np.ndarray, bandwidth: float) -> np.ndarray:
         method = self.method
         padded = method.run(method.settings, self.params, self.prepared, pad(audio, bandwidth))
-        enhanced = np.asarray(padded)[: len(audio)]
+        return self._checked(padded, len(audio))
+
+    def _treble(self, audio: np.ndarray, part: np.ndarray) -> np.ndarray:
+        assert self.method.treble is not None
+        padded = self.method.treble(self.params, pad(audio, TREBLE_RATE / 2), pad(part).audio)
+        return self._checked(padded, len(audio))
+
+    def _checked(self, padded: jax.Array, length: int) -> np.ndarray:
+        enhanced = np.asarray(padded)[:length]
         if not np.isfinite(enhanced).all():
-            raise FloatingPointError(f"the method {method.name} gave NaN or infinite samples")
+            raise FloatingPointError(f"the method {self.method.name} gave NaN or infinite samples")
         return enhanced
 
 

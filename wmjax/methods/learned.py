@@ -1,4 +1,4 @@
-"""`learned`: `fused`, with a small network in place of its filter."""
+"""`learned`: a network, trained on clean speech in generated noise and generated rooms."""
 
 from __future__ import annotations
 
@@ -7,69 +7,41 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 
-from wmjax.methods import fused
-from wmjax.methods.fused import FUSED, Evidence, FusedParams
-from wmjax.methods.method import WINDOW, Method
+from wmjax.methods.method import Method
 from wmjax.methods.params import shipped_params
-from wmjax.network.features import NETWORK_GRID
-from wmjax.network.guide import Guide, advise, make_hints, new_guide
-from wmjax.network.network import Network, denoise, new_network
+from wmjax.network.config import ModelConfig
+from wmjax.network.network import Network, apply, init
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
-    from wmjax.corpus.corpus import Corpus
-    from wmjax.estimate.matching import Prepared, Settings
     from wmjax.signal.clip import Clip
 
 
 class LearnedParams(NamedTuple):
-    """`fused` holds the values that the guide was trained with. Its filter's are not used."""
+    """`network` enhances up to 8 kHz. `treble`, a small one at 48 kHz, then does the band above."""
 
-    fused: FusedParams
     network: Network
-    guide: Guide
-
-
-def untrained(seed: int = 0) -> LearnedParams:
-    return LearnedParams(FUSED.params(), new_network(seed), new_guide(seed))
+    treble: Network
 
 
 @jax.jit
-def hints(
-    settings: Settings, params: FusedParams, evidence: Evidence
-) -> Float[Array, "frames bands inputs"]:
-    """What the match and the mask have to tell the network."""
-    speech = fused.matched_speech(settings, params, evidence)
-    frames = NETWORK_GRID.frames(len(evidence.clip.audio))
-    return make_hints(evidence.analysis, speech, evidence.presence, evidence.noise, frames)
+def _denoise(network: Network, clip: Clip, part: Array | None = None) -> Float[Array, " samples"]:
+    frame_mask = clip.live(network.config.grid)[None]
+    part = None if part is None else part[None]
+    return apply(network, clip.audio[None], frame_mask, part=part)[0]
 
 
-@jax.jit
-def render(
-    settings: Settings, params: LearnedParams, evidence: Evidence
-) -> Float[Array, " samples"]:
-    """The enhanced audio, differentiable in all the parameters."""
-    advice = advise(params.guide, hints(settings, params.fused, evidence)[None])
-    clip = evidence.clip
-    return denoise(params.network, clip.audio[None], clip.live(NETWORK_GRID)[None], advice)[0]
+@functools.cache
+def _shipped() -> LearnedParams:
+    any_network = init(ModelConfig(blocks=1))
+    return shipped_params("learned", LearnedParams(any_network, any_network))
 
 
-def _prepare(settings: Settings, params: LearnedParams, corpus: Corpus) -> Prepared:
-    return fused.prepare(settings, params.fused, corpus)
-
-
-def _run(settings: Settings, params: LearnedParams, prepared: Prepared, clip: Clip) -> Array:
-    return render(settings, params, fused.observe(settings, params.fused, prepared, clip))
-
-
-LEARNED = Method(
+LEARNED = Method[None, LearnedParams](
     name="learned",
-    summary="A small network on the match, the mask and the spectrum; trained on generated noise.",
-    run=_run,
-    settings=FUSED.settings,
-    params=functools.cache(lambda: shipped_params("learned", untrained())),
-    prepare=_prepare,
-    # The network does worse on a sentence that follows another, so it is made to forget sooner.
-    window=WINDOW // 2,
+    summary="A network trained on generated noise and rooms. It needs no corpus.",
+    run=lambda settings, params, prepared, clip: _denoise(params.network, clip),
+    params=_shipped,
+    treble=lambda params, clip, part: _denoise(params.treble, clip, part),
 )

@@ -59,6 +59,9 @@ class Method(Generic[Settings, Params]):
         tuning: What `wmjax tune` needs, for a method that can be tuned.
         window: A recording over 12.3 s goes through in windows of at most this many samples at
             16 kHz. They overlap by a second, so it must be two seconds or more.
+        treble: `treble(params, clip, part)` enhances the band above 8 kHz. The clip is at 48 kHz
+            and already enhanced below; `part` is its band above, and comes back filtered. For
+            a method without it, that band follows the gain of the octave below.
     """
 
     name: str
@@ -69,3 +72,4 @@ class Method(Generic[Settings, Params]):
     prepare: Callable[[Settings, Params, Corpus], Any] | None = None
     tuning: Tuning[Settings, Params] | None = None
     window: int = WINDOW
+    treble: Callable[[Params, Clip, Array], Float[Array, " samples"]] | None = None

@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from wmjax.errors import InputError
 from wmjax.files.arrays import load_arrays, save_arrays
 from wmjax.methods.method import Method
 from wmjax.methods.table import NAMES, find_method
+from wmjax.network.config import ModelConfig
+from wmjax.network.network import Network, init
 
 Tree = TypeVar("Tree")
 
 KIND = "parameter"
-VERSION = 1
+VERSION = 2
 SHIPPED = Path(__file__).parent.parent / "data" / "params"
 
 
-def named_leaves(tree: Any) -> dict[str, Any]:
+def named_leaves(tree: Any, is_leaf: Callable[[Any], bool] | None = None) -> dict[str, Any]:
     """A pytree's leaves, in order, under dotted names such as `wide.lam`."""
     return {
         jax.tree_util.keystr(path, simple=True, separator="."): leaf
-        for path, leaf in jax.tree.leaves_with_path(tree)
+        for path, leaf in jax.tree.leaves_with_path(tree, is_leaf)
     }
 
 
@@ -41,7 +44,9 @@ def save_params(
     """Write a method's parameters atomically. `record` is any JSON that says how they were made."""
     arrays = {name: np.asarray(leaf, np.float32) for name, leaf in named_leaves(params).items()}
     _check_finite(Path(path), arrays)
-    metadata = {"method": find_method(method).name, "record": dict(record or {})}
+    parts = named_leaves(params, _is_network).items()
+    models = {name: asdict(part.config) for name, part in parts if _is_network(part)}
+    metadata = {"method": find_method(method).name, "record": dict(record or {}), "models": models}
     save_arrays(Path(path), arrays, kind=KIND, version=VERSION, metadata=metadata)
 
 
@@ -72,12 +77,16 @@ def shipped_params(name: str, like: Tree) -> Tree:
 
 
 def _load(path: Path, method: str, like: Tree) -> Tree:
-    arrays, metadata, _ = load_arrays(path, kind=KIND, version=VERSION)
+    arrays, metadata, version = load_arrays(path, kind=KIND, version=VERSION)
     if metadata.get("method") != method:
         raise InputError(
             f"{path}: holds parameters of the method {metadata.get('method')!r}, not {method!r}"
         )
     _check_finite(path, arrays)
+    models = metadata.get("models", {})
+    if version == 1 and method == "learned":
+        arrays, models = _migrate_learned(arrays), {"network": {}}
+    like = _with_models(path, like, models, arrays)
     leaves = named_leaves(like)
     for name, array in arrays.items():
         if name not in leaves:
@@ -87,8 +96,36 @@ def _load(path: Path, method: str, like: Tree) -> Tree:
                 f"{path}: {name} has the shape {array.shape}, not {np.shape(leaves[name])}"
             )
         leaves[name] = array
-    values = [jnp.asarray(np.array(leaf, np.float32)) for leaf in leaves.values()]
+    values = jax.device_put([np.array(leaf, np.float32) for leaf in leaves.values()])
     return jax.tree.unflatten(jax.tree.structure(like), values)
+
+
+def _is_network(node: Any) -> bool:
+    return isinstance(node, Network)
+
+
+def _with_models(path: Path, like: Tree, models: Mapping[str, Any], names: Collection[str]) -> Tree:
+    """Give each network in `like` its stored configuration. The file must hold all its weights."""
+    parts = named_leaves(like, _is_network)
+    for part in parts.keys() & models:
+        try:
+            parts[part] = init(ModelConfig(**models[part]))
+        except (InputError, TypeError) as error:
+            raise InputError(f"{path}: this release cannot build its {part}: {error}") from error
+        for name in named_leaves({part: parts[part]} if part else parts[part]):
+            if name not in names:
+                raise InputError(f"{path}: {name} is missing")
+    return jax.tree.unflatten(jax.tree.structure(like, _is_network), list(parts.values()))
+
+
+def _migrate_learned(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Version 1's network has the default `ModelConfig`. What fed it hints is of no more use."""
+    words = {"memory": "gru", "whole": "fullband", "news": "candidate"}
+    return {
+        re.sub("|".join(words), lambda word: words[word[0]], name): array
+        for name, array in arrays.items()
+        if name.startswith("network.")
+    }
 
 
 def _check_finite(path: Path, arrays: Mapping[str, np.ndarray]) -> None:

@@ -1,1 +1,1 @@
-"""The small network of `learned`: its inputs, its layers and its filter."""
+"""The network of `learned`: one family, from its configuration to its filter."""

@@ -2,87 +2,72 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
-from wmjax.signal.stft import Grid, power
+from wmjax.network.layers import product
+from wmjax.network.recurrence import shifted
+from wmjax.signal.stft import power
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Bool, Complex, Float
+    from jaxtyping import Array, Complex, Float
 
-NETWORK_GRID = Grid(window=512, hop=256)
-LINES, RESOLVED = 128, 80
-"""The network sees 128 lines. The first 80, up to 2.5 kHz, are single bins and show harmonics."""
-BANDS = 16
-"""It works on bands of eight lines, with the same weights in each."""
+    from wmjax.network.timeline import Timeline
+
 FEATURES = 8
+"""The inputs for each subband."""
 
-_widths = np.linspace(1, 2 * (256 - RESOLVED) / (LINES - RESOLVED) - 1, LINES - RESOLVED)
-_centres = np.cumsum(np.append(np.ones(RESOLVED), _widths))
-TO_BINS = np.array([np.interp(np.arange(257), _centres, row) for row in np.eye(LINES)], np.float32)
-TO_LINES = (TO_BINS / TO_BINS.sum(1, keepdims=True)).T
-
-_ALTERNATING = np.resize(np.array([1, -1], np.float32), NETWORK_GRID.bins)
 _FLOOR = 1e-5
 _BLOCK, _REACH = 16, 64
 
 
-def product(x: Float[Array, "*rest inputs"], matrix: Array | np.ndarray) -> Array:
-    return (x.reshape(-1, x.shape[-1]) @ matrix).reshape(*x.shape[:-1], -1)
+def aligned(time: Timeline, spectrum: Complex[Array, "frames batch bins"], delay: int) -> Array:
+    """An earlier frame, or a later one, less the turn that a tone at a bin's centre makes."""
+    grid = time.config.grid
+    turns = np.arange(grid.bins) * delay * grid.hop / grid.size
+    return time.delay(spectrum, delay) * np.real_if_close(np.exp(2j * np.pi * (turns % 1)))
 
 
-def shifted(x: Array, steps: int, axis: int = 0) -> Array:
-    """Move values to later indices along an axis, bringing in zeros."""
-    edges = [(steps, -steps, 0) if each == axis else (0, 0, 0) for each in range(x.ndim)]
-    return jax.lax.pad(x, jnp.zeros((), x.dtype), edges)
+def spectral_features(
+    time: Timeline, spectrum: Complex[Array, "frames batch bins"]
+) -> Float[Array, "frames batch bands inputs"]:
+    """Each subband's level, its height over the noise floor, and its phase's slopes.
+
+    The slope in time tells a harmonic's exact frequency; that across bins, a pulse's instant.
+    """
+    config = time.config
+    pool = config.to_subbands()
+    powers = time.masked(product(power(spectrum), pool))
+    height = time.masked(1.4 * (_level(powers) - _level(_noise_floor(time, powers))) - 0.3)
+    features = [_level(powers), height, *(time.delay(height, each) for each in config.neighbours)]
+    for neighbour in (aligned(time, spectrum, 1), -shifted(spectrum, 1, axis=2)):
+        turn = spectrum * jnp.conj(neighbour)
+        size = product(jnp.sqrt(power(turn) + 1e-14), pool) + 1e-6
+        features += [product(part, pool) / size for part in (turn.real, turn.imag)]
+    return jnp.concatenate([x.reshape(*x.shape[:2], config.bands, -1) for x in features], -1)
 
 
-def aligned(spectrum: Complex[Array, "frames batch bins"], steps: int) -> Array:
-    """The frame before (1) or after (-1), less the turn that a tone at a bin's centre makes."""
-    return shifted(spectrum, steps) * _ALTERNATING
-
-
-def level(powers: Float[Array, "*rest lines"]) -> Float[Array, "*rest lines"]:
+def _level(powers: Float[Array, "*rest subbands"]) -> Float[Array, "*rest subbands"]:
     """Log power of audio with an RMS near one, scaled to about the range of the other inputs."""
     return 0.25 * jnp.log(powers + _FLOOR) - 0.3
 
 
-def in_bands(features: Sequence[Array]) -> Float[Array, "frames batch bands inputs"]:
-    return jnp.concatenate([each.reshape(*each.shape[:2], BANDS, -1) for each in features], -1)
+def _noise_floor(time: Timeline, powers: Float[Array, "frames batch subbands"]) -> Array:
+    """The harmonic mean of smoothed power over about 160 frames, which the quiet ones decide."""
+    delays = (1, 2, 3, 4) if time.config.causal else (-2, -1, 1, 2)
+    smooth = sum((time.delay(powers, each) for each in delays), powers) / 5 + _FLOOR
+    return _nearby(time, jnp.ones_like(powers[..., :1])) / _nearby(time, 1 / smooth)
 
 
-def spectral_features(
-    spectrum: Complex[Array, "frames batch bins"], live: Bool[Array, "frames batch"]
-) -> Float[Array, "frames batch bands inputs"]:
-    """Each line's level, its height over the noise floor, and its phase's slopes.
-
-    The slope in time tells a harmonic's exact frequency; that across bins, a pulse's instant.
-    """
-    powers = product(power(spectrum), TO_LINES) * live[..., None]
-    height = 1.4 * (level(powers) - level(_noise_floor(powers, live))) - 0.3
-    height *= live[..., None]
-    features = [level(powers), height, shifted(height, 1), shifted(height, -1)]
-    for neighbour in (aligned(spectrum, 1), -shifted(spectrum, 1, axis=2)):
-        turn = spectrum * jnp.conj(neighbour)
-        size = product(jnp.sqrt(power(turn) + 1e-14), TO_LINES) + 1e-6
-        features += [product(part, TO_LINES) / size for part in (turn.real, turn.imag)]
-    return in_bands(features)
-
-
-def _noise_floor(powers: Float[Array, "frames batch lines"], live: Array) -> Array:
-    """The harmonic mean of smoothed power over about 2.5 s, which the quiet moments decide."""
-    frames, blocks = len(powers), -(-len(powers) // _BLOCK)
+def _nearby(time: Timeline, values: Float[Array, "frames batch n"]) -> Array:
+    """A weighted sum over frames: Gaussian, or exponential where the future is unknown."""
+    if time.config.causal:
+        return time.recur(jnp.full_like(values, 1 / _REACH), values) + 1e-9
+    frames, blocks = len(values), -(-len(values) // _BLOCK)
     distance = np.arange(frames)[:, None] - _BLOCK * (np.arange(blocks) + 0.5)
     weights = np.exp(-0.5 * (distance / _REACH) ** 2).astype(np.float32)
-
-    def nearby(values: Array) -> Array:
-        padded = jnp.pad(values * live[..., None], [(0, blocks * _BLOCK - frames), (0, 0), (0, 0)])
-        sums = padded.reshape(blocks, _BLOCK, -1).sum(1)
-        return jnp.matmul(weights, sums).reshape(values.shape) + 1e-9
-
-    smooth = sum((shifted(powers, steps) for steps in (-2, -1, 1, 2)), powers) / 5 + _FLOOR
-    return nearby(jnp.ones_like(powers[..., :1])) / nearby(1 / smooth)
+    padded = jnp.pad(time.masked(values), [(0, blocks * _BLOCK - frames), (0, 0), (0, 0)])
+    sums = padded.reshape(blocks, _BLOCK, -1).sum(1)
+    return jnp.matmul(weights, sums).reshape(values.shape) + 1e-9

@@ -1,7 +1,8 @@
-"""From a noisy spectrum to an enhanced one: a gain on each line, after a short complex filter."""
+"""From a noisy spectrum to an enhanced one: a gain on each subband, after a deep filter."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax
@@ -9,89 +10,148 @@ import jax.numpy as jnp
 import numpy as np
 
 from wmjax.network import layers
-from wmjax.network.features import (
-    BANDS,
-    FEATURES,
-    LINES,
-    NETWORK_GRID,
-    RESOLVED,
-    TO_BINS,
-    aligned,
-    product,
-    spectral_features,
-)
-from wmjax.network.layers import CHANNELS, Block, Dense
+from wmjax.network.config import ModelConfig, high_pass
+from wmjax.network.features import FEATURES, aligned, spectral_features
+from wmjax.network.layers import Block, Dense, Weights, product
+from wmjax.network.timeline import OneFrame, Timeline
 from wmjax.signal.stft import istft, stft
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Complex, Float
 
-BLOCKS = 4
-_WIDTH = LINES // BANDS
 _TAPS = 3
 
 
-class Network(NamedTuple):
+class Decoder(NamedTuple):
+    """A perceptron from the last block and the input's detail to the filter."""
+
+    own: Dense
+    skip: Weights
+    out: Weights
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Network:
     """The weights. Every array in `blocks` has a leading axis, with one entry for each block."""
 
     first: Dense
     second: Dense
     blocks: Block
     last: Dense
+    decoder: Decoder | None
+    config: ModelConfig = field(metadata={"static": True})
 
 
-def new_network(seed: int = 0) -> Network:
+def init(config: ModelConfig, seed: int = 0) -> Network:
     """Random weights, with a gain near one half and hardly any filter."""
     rng = np.random.default_rng(seed)
-    blocks = [layers.new_block(rng) for _ in range(BLOCKS)]
-    # A bias for each band tells the shared weights where in the spectrum they are.
-    places = layers.matrix(rng, BANDS, 2 * CHANNELS)
+    channels, width = config.channels, config.subbands // config.bands
+    inputs, outputs = FEATURES * width, (1 + 2 * _TAPS if config.resolved else 1) * width
+
+    def placed(inputs: int, outputs: int) -> Dense:
+        """A bias for each band tells the shared weights where in the spectrum they are."""
+        return Dense(layers.matrix(rng, inputs, outputs), layers.matrix(rng, config.bands, outputs))
+
+    blocks = [layers.init_block(rng, config) for _ in range(config.blocks)]
+    decoder = None
+    if hidden := config.decoder:
+        skip, out = layers.matrix(rng, inputs, hidden), layers.matrix(rng, hidden, outputs, 0.05)
+        decoder = Decoder(placed(channels, hidden), skip, out)
     return Network(
-        first=Dense(layers.matrix(rng, FEATURES * _WIDTH, 2 * CHANNELS), places),
-        second=layers.dense(rng, 2 * CHANNELS, CHANNELS, 1.4),
+        first=placed(inputs, 2 * channels),
+        second=layers.dense(rng, 2 * channels, channels, 1.4),
         blocks=jax.tree.map(lambda *each: np.stack(each), *blocks),
-        last=layers.dense(rng, CHANNELS, (1 + 2 * _TAPS) * _WIDTH, 0.05),
+        last=layers.dense(rng, channels, outputs, 0.05),
+        decoder=decoder,
+        config=config,
     )
 
 
-def denoise(
+def apply(
     network: Network,
     audio: Float[Array, "batch samples"],
-    live: Bool[Array, "batch frames"],
-    advice: Float[Array, "blocks frames batch bands channels"] | None = None,
+    frame_mask: Bool[Array, "batch frames"] | None = None,
     *,
+    part: Float[Array, "batch samples"] | None = None,
     unroll: bool = False,
 ) -> Float[Array, "batch samples"]:
-    """Enhance audio whose RMS is near one. `live` marks its frames on `NETWORK_GRID`.
+    """Enhance audio whose RMS is near one.
 
-    `advice` is added to each block's input. `unroll` is slower to compile and faster to train.
+    Args:
+        frame_mask: False for the frames of `network.config.grid` that are padding.
+        part: A share of `audio`, to be filtered in its place.
+        unroll: Slower to compile, and faster to train.
     """
-    spectrum = jax.vmap(lambda each: stft(each, NETWORK_GRID), out_axes=1)(audio)
-    x = network.second(jax.nn.relu(network.first(spectral_features(spectrum, live.T))))
+    config, lag = network.config, max(network.config.lookahead, 0)
 
-    def step(x: Array, now: tuple[Block, Array | None]) -> tuple[Array, None]:
-        block, nudge = now
-        return layers.run_block(block, x if nudge is None else x + nudge, live.T), None
+    def analyse(signals: Array) -> Array:
+        spectrum = jax.vmap(lambda each: stft(each, config.grid), out_axes=1)(signals)
+        return jnp.pad(spectrum, [(0, lag), (0, 0), (0, 0)])
 
+    spectrum = analyse(audio)
+    if frame_mask is None:
+        frame_mask = jnp.ones((len(audio), len(spectrum) - lag), bool)
+    time = Timeline(config, jnp.pad(frame_mask.T, [(lag, 0), (0, 0)], constant_values=True))
+    outputs = _outputs(time, network, spectrum, unroll)
+    filtered = _deep_filter(time, spectrum if part is None else analyse(part), outputs)[lag:]
+    return jax.vmap(lambda each: istft(each, audio.shape[1], config.grid), 1)(filtered)
+
+
+def init_state(network: Network, batch: int = 1) -> list[Array]:
+    """The state of a causal network before its first frame."""
+    frame = jnp.zeros((batch, network.config.grid.bins), jnp.complex64)
+    return jax.tree.map(jnp.zeros_like, jax.eval_shape(step, network, [], frame)[0])
+
+
+def step(
+    network: Network, state: list[Array], frame: Complex[Array, "batch bins"]
+) -> tuple[list[Array], Complex[Array, "batch bins"]]:
+    """Take one frame, and return the enhanced one of `lookahead` frames before.
+
+    Scanned over a spectrum, it gives what `apply` does.
+    """
+    if not network.config.causal:
+        raise ValueError("only a causal network runs frame by frame")
+    time = OneFrame(network.config, len(frame), state)
+    filtered = _deep_filter(time, frame[None], _outputs(time, network, frame[None], unroll=True))
+    return time.new_state, filtered[0]
+
+
+def _outputs(
+    time: Timeline, network: Network, spectrum: Complex[Array, "frames batch bins"], unroll: bool
+) -> Float[Array, "frames batch bands outputs"]:
+    features = spectral_features(time, spectrum)
+    x = network.second(jax.nn.relu(network.first(features)))
     if unroll:
-        for index in range(BLOCKS):
-            x, _ = step(x, jax.tree.map(lambda each: each[index], (network.blocks, advice)))  # noqa: B023
+        for index in range(network.config.blocks):
+            block = jax.tree.map(lambda each, index=index: each[index], network.blocks)
+            x = layers.apply_block(time, block, x)
     else:
-        x, _ = jax.lax.scan(step, x, (network.blocks, advice))
-    filtered = _filter(spectrum, network.last(layers.normalised(x)))
-    return jax.vmap(lambda each: istft(each, audio.shape[1], NETWORK_GRID), 1)(filtered)
+        x, _ = jax.lax.scan(lambda x, b: (layers.apply_block(time, b, x), None), x, network.blocks)
+    x = layers.rms_norm(x)
+    if (decoder := network.decoder) is None:
+        return network.last(x)
+    hidden = jax.nn.relu(decoder.own(x) + product(features, decoder.skip))
+    return network.last(x) + product(hidden, decoder.out)
 
 
-def _filter(
-    spectrum: Complex[Array, "frames batch bins"], outputs: Float[Array, "frames batch bands out"]
+def _deep_filter(
+    time: Timeline,
+    spectrum: Complex[Array, "frames batch bins"],
+    outputs: Float[Array, "frames batch bands outputs"],
 ) -> Complex[Array, "frames batch bins"]:
     """Add complex multiples of each resolved bin in three frames to it, then apply the gain."""
-    parts = jnp.split(outputs, 1 + 2 * _TAPS, -1)
-    logits, *taps = (part.reshape(*spectrum.shape[:2], LINES) for part in parts)
-    frames = spectrum, aligned(spectrum, 1), aligned(spectrum, -1)
-    change = sum(
-        jax.lax.complex(real, imaginary)[..., :RESOLVED] * frame[..., 1 : RESOLVED + 1]
-        for real, imaginary, frame in zip(taps[::2], taps[1::2], frames, strict=True)
-    )
-    change = jnp.pad(change, [(0, 0), (0, 0), (1, NETWORK_GRID.bins - 1 - RESOLVED)])
-    return (spectrum + change) * product(jax.nn.sigmoid(logits), TO_BINS)
+    config, lag = time.config, max(time.config.lookahead, 0)
+    parts = jnp.split(outputs, outputs.shape[-1] * config.bands // config.subbands, -1)
+    logits, *taps = (part.reshape(*spectrum.shape[:2], config.subbands) for part in parts)
+    filtered = time.delay(spectrum, lag) if lag else spectrum
+    if resolved := config.resolved:
+        frames = filtered, *(aligned(time, filtered, each) for each in config.neighbours)
+        change = sum(
+            jax.lax.complex(real, imaginary)[..., :resolved] * frame[..., 1 : resolved + 1]
+            for real, imaginary, frame in zip(taps[::2], taps[1::2], frames, strict=True)
+        )
+        filtered += jnp.pad(change, [(0, 0), (0, 0), (1, config.grid.bins - 1 - resolved)])
+    fixed = high_pass(config.grid.hertz(config.rate), config.low_cut)
+    return filtered * product(jax.nn.sigmoid(logits), config.to_bins() * fixed)

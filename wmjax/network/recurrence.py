@@ -11,40 +11,46 @@ from typing import TYPE_CHECKING
 import jax
 import jax.numpy as jnp
 
-from wmjax.network.features import shifted
-
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
 
+def shifted(x: Array, steps: int, axis: int = 0) -> Array:
+    """Move values to later indices along an axis, bringing in zeros."""
+    edges = [(steps, -steps, 0) if each == axis else (0, 0, 0) for each in range(x.ndim)]
+    return jax.lax.pad(x, jnp.zeros((), x.dtype), edges)
+
+
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def remember(
-    gate: Float[Array, "frames ..."], news: Float[Array, "frames ..."], reverse: bool
+def min_gru(
+    gate: Float[Array, "frames ..."], candidate: Float[Array, "frames ..."], reverse: bool
 ) -> Float[Array, "frames ..."]:
-    """Starting from zero, move the state towards each frame's news by the share `gate`."""
+    """Starting from zero, move the state towards each frame's candidate by the share `gate`."""
 
     def step(state: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
         state += now[0] * (now[1] - state)
         return state, state
 
-    return jax.lax.scan(step, jnp.zeros_like(news[0]), (gate, news), reverse=reverse)[1]
+    return jax.lax.scan(step, jnp.zeros_like(candidate[0]), (gate, candidate), reverse=reverse)[1]
 
 
-def _forward(gate: Array, news: Array, reverse: bool) -> tuple[Array, tuple[Array, ...]]:
-    states = remember(gate, news, reverse)
-    return states, (gate, news, states)
+def _forward(gate: Array, candidate: Array, reverse: bool) -> tuple[Array, tuple[Array, ...]]:
+    states = min_gru(gate, candidate, reverse)
+    return states, (gate, candidate, states)
 
 
-def _backward(reverse: bool, saved: tuple[Array, ...], pull: Array) -> tuple[Array, Array]:
+def _backward(reverse: bool, saved: tuple[Array, ...], cotangent: Array) -> tuple[Array, Array]:
     """By hand, so that the loop holds one sum and one product, and stores nothing more."""
-    gate, news, states = saved
+    gate, candidate, states = saved
 
     def step(later: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
         total = later + now[1]
         return total * (1 - now[0]), total
 
-    total = jax.lax.scan(step, jnp.zeros_like(pull[0]), (gate, pull), reverse=not reverse)[1]
-    return total * (news - shifted(states, -1 if reverse else 1)), total * gate
+    total = jax.lax.scan(
+        step, jnp.zeros_like(cotangent[0]), (gate, cotangent), reverse=not reverse
+    )[1]
+    return total * (candidate - shifted(states, -1 if reverse else 1)), total * gate
 
 
-remember.defvjp(_forward, _backward)
+min_gru.defvjp(_forward, _backward)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Complex, Float
 
 RATE = 16_000
+TREBLE_RATE = 48_000
+"""The rate at which the band above 8 kHz is enhanced."""
 
 
 @jax.tree_util.register_static

@@ -1,4 +1,4 @@
-"""Random channels and rooms."""
+"""Random channels, and the echo around a source of noise."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from wmjax.signal.stft import RATE
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Float
 
-    from wmjax.simulate.dice import Dice
+    from wmjax.simulate.draws import Draws
 
 POINTS = 513
 """A smooth response is computed at this many frequencies, and `spread` over the rest."""
@@ -36,11 +36,11 @@ def hertz(bins: int) -> Float[Array, " bins"]:
     return jnp.linspace(0, RATE / 2, bins, dtype=jnp.float32)
 
 
-def colour(dice: Dice, bins: int, depth: ArrayLike) -> Float[Array, " bins"]:
+def colour(rng: Draws, bins: int, depth: ArrayLike) -> Float[Array, " bins"]:
     """A response that tilts, bends and ripples by about `depth` dB."""
     octaves = jnp.log2((hertz(bins) + 60) / 1000)
-    tilt = dice.uniform(-0.35, 0.35) * octaves
-    return amplitude(depth * (tilt + dice.curve(0.6 * octaves) + 0.4 * dice.curve(3 * octaves)))
+    tilt = rng.uniform(-0.35, 0.35) * octaves
+    return amplitude(depth * (tilt + rng.curve(0.6 * octaves) + 0.4 * rng.curve(3 * octaves)))
 
 
 def low_pass(bins: int, corner: ArrayLike, order: ArrayLike) -> Float[Array, " bins"]:
@@ -59,13 +59,13 @@ def spread(response: Float[Array, " points"], bins: int) -> Float[Array, " bins"
     return fine[np.linspace(0, fine.shape[0] - 1, bins).round().astype(int)]
 
 
-def room(
-    dice: Dice, audio: Float[Array, " samples"], white: Float[Array, " samples"], wet: ArrayLike
+def echo(
+    rng: Draws, audio: Float[Array, " samples"], white: Float[Array, " samples"], wet: ArrayLike
 ) -> Float[Array, " samples"]:
     """Reverberate circularly, with the probability `wet`. The tail is made of `white` noise."""
     samples = audio.shape[0]
     bins = samples // 2 + 1
-    tail = unit(white * amplitude(-60 * seconds(samples) / dice.log_uniform(0.15, 1.6)))
-    echo = jnp.fft.rfft(tail) / np.float32(np.sqrt(samples))
-    echo *= low_pass(bins, dice.log_uniform(1500, 8000), 1) * amplitude(dice.uniform(-12, 12))
-    return jnp.fft.irfft(jnp.fft.rfft(audio) * (1 + dice.chance(wet) * echo), samples)
+    tail = unit(white * amplitude(-60 * seconds(samples) / rng.log_uniform(0.15, 1.6)))
+    diffuse = jnp.fft.rfft(tail) / np.float32(np.sqrt(samples))
+    diffuse *= low_pass(bins, rng.log_uniform(1500, 8000), 1) * amplitude(rng.uniform(-12, 12))
+    return jnp.fft.irfft(jnp.fft.rfft(audio) * (1 + rng.chance(wet) * diffuse), samples)

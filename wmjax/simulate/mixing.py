@@ -1,23 +1,53 @@
-"""Mixing speech with noise, through random channels."""
+"""Mixing speech with noise, through random rooms and channels."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from wmjax.signal import safe
 from wmjax.signal.stft import power
-from wmjax.simulate.acoustics import POINTS, amplitude, colour, low_pass, spread
-from wmjax.simulate.dice import Dice
+from wmjax.simulate.acoustics import POINTS, amplitude, colour, low_pass, seconds, spread
+from wmjax.simulate.draws import Draws
+from wmjax.simulate.rooms import EARLY, draw_room, impulse_response
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float
+    from jaxtyping import Array, ArrayLike, Float
 
 LAYERS = 3
 """A mixture's noise is a scene of this many sources: one in front, the others behind it."""
-CLEAN_SHARE = 0.08
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class MixtureConfig:
+    """What training hears. Each number is a share of the mixtures.
+
+    Attributes:
+        rooms: The speech is in a room, whose late reverberation counts as noise.
+        styles: It is sung, held, shouted, laughed or whispered.
+        turns: A second talker takes over, up to 25 dB louder or quieter. Both are kept.
+        low_snr: The SNR is drawn from -5 to 10 dB, and otherwise from -5 to 30.
+        noiseless: There is no noise. In a room that is twice as likely.
+        speechless: There is no speech.
+        infrasound: Rumble below the voice is added, up to 10 dB stronger than it.
+    """
+
+    rooms: float = 0.35
+    styles: float = 0.12
+    turns: float = 0.15
+    low_snr: float = 0.4
+    noiseless: float = 0.08
+    speechless: float = 0.015
+    infrasound: float = 0.15
+
+
+DRY = MixtureConfig(rooms=0.0, styles=0.0, turns=0.0, low_snr=0.6, speechless=0.0, infrasound=0.0)
+"""One talker, close to the microphone: all that the matching methods are meant for."""
 
 
 class Mixture(NamedTuple):
@@ -27,32 +57,93 @@ class Mixture(NamedTuple):
 
 @jax.jit
 def mix(
-    key: Array, speech: Float[Array, " samples"], noises: Float[Array, "layers samples"]
+    key: Array,
+    speech: Float[Array, " samples"],
+    noises: Float[Array, "layers samples"],
+    config: MixtureConfig = DRY,
+    lift: ArrayLike = 0.0,
 ) -> Mixture:
-    """Mix at -5 to 25 dB, the low end more often, or leave the speech clean.
+    """Mix at an SNR of -5 to 30 dB, plus `lift`. The noisy signal's RMS is within 4 dB of one.
 
     Each source gets its own colouring, and some mixtures lose their high or low frequencies.
-    The noisy signal's RMS is within 4 dB of one.
     """
-    dice, samples, layers = Dice(key, 1024), speech.shape[0], noises.shape[0]
-    top = low_pass(POINTS, dice.uniform(3400, 7800), 24)
-    bottom = low_pass(POINTS, dice.log_uniform(60, 350), -3)
-    channel = jnp.where(dice.chance(0.1), top, 1) * jnp.where(dice.chance(0.12), bottom, 1)
+    details, reflections, rumble = jax.random.split(key, 3)
+    rng, samples = Draws(details, 1024), speech.shape[0]
+    bins = samples // 2 + 1
+    top = low_pass(POINTS, rng.uniform(3400, 7800), 24)
+    bottom = low_pass(POINTS, rng.log_uniform(60, 350), -3)
+    channel = jnp.where(rng.chance(0.1), top, 1) * jnp.where(rng.chance(0.12), bottom, 1)
+    dry = _coloured(rng, speech, channel, 7)
+    room, reverberant = draw_room(rng), rng.chance(config.rooms)
 
-    def heard(source: Array, depth: float) -> Array:
-        response = channel * colour(dice, POINTS, dice.uniform(0, depth))
-        return _normalised(jnp.fft.rfft(source) * spread(response, samples // 2 + 1))
+    def in_room() -> tuple[Array, Array]:
+        response = impulse_response(reflections, room)
+        early, whole = (dry * jnp.fft.rfft(h, samples) for h in (response[:EARLY], response))
+        return early * _inverse_rms(whole), whole * _inverse_rms(whole)
 
-    clean, noise = heard(speech, 7), heard(noises[0], 7)
-    behind = dice.chance(0.55, layers - 1) * amplitude(dice.uniform(-22, 0, layers - 1))
-    for weight, source in zip(behind, noises[1:], strict=True):
-        noise += weight * heard(source, 7)
-    snr = jnp.where(dice.chance(0.55), dice.uniform(-5, 10), dice.uniform(-5, 25))
-    noisy = clean + jnp.where(dice.chance(CLEAN_SHARE), 0, amplitude(-snr)) * _normalised(noise)
+    clean, heard = jax.lax.cond(reverberant, in_room, lambda: (dry, dry))
+    snr = jnp.where(rng.chance(config.low_snr), rng.uniform(-5, 10), rng.uniform(-5, 30))
+    noiseless = rng.chance(config.noiseless * (1 + reverberant)) & speech.any()
+    noise = _scene(rng, noises, channel, 7) * amplitude(-snr - lift - 3 * reverberant)
+    deep = jax.random.normal(rumble, (bins,), jnp.complex64)
+    deep *= low_pass(bins, rng.log_uniform(6, 40), rng.uniform(2, 4))
+    deep *= _inverse_rms(deep) * rng.chance(config.infrasound) * amplitude(rng.uniform(-15, 10))
+    return _levelled(rng, clean, heard + ~noiseless * (noise + deep), samples)
+
+
+@jax.jit
+def mix_treble(
+    key: Array, speech: Float[Array, " samples"], noises: Float[Array, "layers samples"]
+) -> Mixture:
+    """Speech at 48 kHz as the treble network meets it: enhanced below 8 kHz, and noisy above.
+
+    The noises are played three times as fast as they were made. The SNR above 8 kHz is -32 to
+    20 dB, or there is no noise.
+    """
+    details, steady = jax.random.split(key)
+    rng, samples = Draws(details, 2048), speech.shape[0]
+    # These responses are drawn for 16 kHz, so each frequency stands for three times itself.
+    channel = jnp.where(rng.chance(0.25), low_pass(POINTS, rng.uniform(3400, 7400), 30), 1)
+    high = spread(low_pass(POINTS, 2550, -40), samples // 2 + 1)
+    shelf = 1 + low_pass(POINTS, rng.uniform(1500, 4000), -3) * (rng.log_uniform(0.4, 4) - 1)
+    clean = _coloured(rng, speech, channel * shelf, 8)
+    coded = jnp.where(rng.chance(0.3), low_pass(POINTS, rng.uniform(4000, 7400), 60), 1)
+    noise = _scene(rng, noises, channel * coded, 14)
+    noise *= _inverse_rms(high * noise)
+    # Steady hiss, and the whine of coils and screens, are the usual noises up here.
+    hiss = _coloured(rng, jax.random.normal(steady, (samples,)), channel * coded, 10)
+    tones = jnp.sin(2 * np.pi * (rng.uniform(2600, 7000, 4, 1) * seconds(samples) % 1))
+    whine = jnp.fft.rfft((rng.chance(0.55, 4) * amplitude(rng.uniform(-15, 0, 4))) @ tones)
+    for source, share in ((hiss, 0.4), (whine, 0.25)):
+        noise += source * _inverse_rms(source) * rng.chance(share) * amplitude(rng.uniform(-5, 25))
+    ratio = _inverse_rms(high * noise) * safe.root(power(high * clean).mean() + 1e-5)
+    noise *= ratio * amplitude(rng.uniform(-20, 32)) * rng.chance(0.9)
+    left = rng.chance(0.7) * jnp.minimum(_inverse_rms(noise) * amplitude(rng.uniform(-45, -20)), 1)
+    # At low SNRs, enhancement dulls the speech below 8 kHz.
+    dulled = 1 - rng.chance(0.3) * rng.uniform(0, 0.7) * low_pass(len(high), 1200, -2)
+    noisy = high * (clean + noise) + (1 - high) * (dulled * clean + left * noise)
+    return _levelled(rng, clean, noisy, samples)
+
+
+def _coloured(rng: Draws, source: Array, channel: Array, depth: float) -> Array:
+    """A source's spectrum through the channel and a colouring of its own, with an RMS of one."""
+    spectrum = jnp.fft.rfft(source)
+    spectrum *= spread(channel * colour(rng, POINTS, rng.uniform(0, depth)), len(spectrum))
+    return spectrum * _inverse_rms(spectrum)
+
+
+def _scene(rng: Draws, noises: Array, channel: Array, depth: float) -> Array:
+    layers = len(noises) - 1
+    weights = jnp.append(1, rng.chance(0.55, layers) * amplitude(rng.uniform(-22, 0, layers)))
+    scene = weights @ jnp.stack([_coloured(rng, noise, channel, depth) for noise in noises])
+    return scene * _inverse_rms(scene)
+
+
+def _levelled(rng: Draws, clean: Array, noisy: Array, samples: int) -> Mixture:
     clean, noisy = jnp.fft.irfft(clean, samples), jnp.fft.irfft(noisy, samples)
-    level = safe.divide(amplitude(dice.uniform(-4, 4)), safe.root(jnp.mean(noisy**2)))
+    level = safe.divide(amplitude(rng.uniform(-4, 4)), safe.root(jnp.mean(noisy**2)))
     return Mixture(level * clean, level * noisy)
 
 
-def _normalised(spectrum: Array) -> Array:
-    return spectrum * safe.divide(1.0, safe.root(power(spectrum).mean()))
+def _inverse_rms(spectrum: Array) -> Array:
+    return safe.divide(1.0, safe.root(power(spectrum).mean()))

@@ -12,7 +12,7 @@ import numpy as np
 from wmjax.errors import InputError
 from wmjax.files.arrays import load_arrays, save_arrays
 from wmjax.methods.params import named_leaves
-from wmjax.training.course import Point, Progress, Stage
+from wmjax.training.loop import Point, Progress, Stage
 
 _FORMAT: dict[str, Any] = {"kind": "checkpoint", "version": 1}
 
@@ -31,7 +31,9 @@ def load_checkpoint(
     if changed := [name for name, value in run.items() if metadata["run"].get(name) != value]:
         raise InputError(f"{path}: is of a run that differs in {', '.join(changed)}")
     curve = tuple(Point(*point) for point in metadata["curve"])
-    like = params, stages[curve[-1].stage].start(params)
+    like = params, None
+    for stage in stages[: curve[-1].stage + 1]:
+        like = stage.start(like[0])
     if arrays.keys() != named_leaves(like).keys():
         raise InputError(f"{path}: is of another release of wmjax")
     leaves = [np.array(arrays[name]) for name in named_leaves(like)]

@@ -2,20 +2,40 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import jax
 import jax.numpy as jnp
-import numpy as np
 
 from wmjax.signal import safe
-from wmjax.signal.stft import RATE, Grid, power, stft
+from wmjax.signal.stft import HALF_OVERLAP, TREBLE_RATE, Grid, power, stft
 from wmjax.training.disturbance import TELEPHONE, WIDE_BAND, disturbance
 from wmjax.training.stoi import envelope_correlation, third_octaves
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Complex, Float
 
-_GRID = Grid(512, 256, 512)
+
+@dataclass(frozen=True)
+class LossConfig:
+    """The weights of `speech_loss`'s terms.
+
+    Attributes:
+        telephone: The disturbance through a telephone's response, which stands for PESQ.
+        wide_band: The same for wide-band PESQ.
+        envelope: The lost correlation of band envelopes, which stands for STOI.
+        spectral: The root of `spectral_distance`.
+        si_sdr: Each dB of SI-SDR below 35.
+        erasure: `erasure`, the speech that was lost.
+    """
+
+    telephone: float = 0.35
+    wide_band: float = 0.6
+    envelope: float = 6.0
+    spectral: float = 3.0
+    si_sdr: float = 0.08
+    erasure: float = 2.0
 
 
 def si_sdr(clean: Float[Array, " samples"], estimate: Float[Array, " samples"]) -> Float[Array, ""]:
@@ -43,23 +63,51 @@ def spectral_distance(
     return jnp.mean((wanted - found) ** 2 + 2 * phase * wanted * found * (1 - cosine))
 
 
+def erasure(clean: Float[Array, " frames"], estimate: Float[Array, " frames"]) -> Float[Array, ""]:
+    """The mean square of each speech frame's fall in energy beyond 3 dB, in bels.
+
+    A frame is speech within 15 dB of the loudest in the second around it, and 35 dB of all, so a
+    quiet talker counts as much as a loud one.
+    """
+    nearby = jax.lax.reduce_window(clean, 0.0, jax.lax.max, (63,), (1,), "SAME")
+    speech = (clean > 10**-1.5 * nearby) & (clean > 10**-3.5 * clean.max())
+    fall = jnp.log10(clean + 1e-9) - jnp.log10(estimate + 1e-4 * clean + 1e-9)
+    return jnp.sum(speech * jnp.maximum(fall - 0.3, 0) ** 2) / jnp.maximum(speech.sum(), 1)
+
+
 def speech_loss(
-    clean: Float[Array, " samples"], estimate: Float[Array, " samples"]
+    clean: Float[Array, " samples"],
+    estimate: Float[Array, " samples"],
+    config: LossConfig = LossConfig(),
 ) -> Float[Array, ""]:
     """What `wmjax tune` lowers, for a mixture with an RMS near one.
 
-    The disturbances stand for PESQ, and the envelopes for STOI. Both forgive a change of level,
-    colour or phase, which a network soon exploits; the last two terms forbid it.
+    The disturbances and the envelopes forgive a change of level, colour or phase, which a network
+    soon exploits; the other terms forbid it. Without speech, only the spectral distance counts.
     """
-    spectra = [stft(audio, _GRID) for audio in (clean, estimate)]
+    spectra = [stft(audio, HALF_OVERLAP) for audio in (clean, estimate)]
     wanted, found = (power(spectrum) for spectrum in spectra)
-    octaves = third_octaves(np.fft.rfftfreq(_GRID.size, 1 / RATE)).T
-    due, heard = (safe.root(each @ octaves) for each in (wanted, found))
+    hertz = HALF_OVERLAP.hertz()
+    due, heard = (safe.root(each @ third_octaves(hertz).T) for each in (wanted, found))
     speaking = wanted.sum(1) > 1e-4 * wanted.sum(1).max()
-    return (
-        0.35 * disturbance(wanted, found, TELEPHONE)
-        + 0.15 * disturbance(wanted, found, WIDE_BAND)
-        + 6 * (1 - envelope_correlation(due, heard, speaking, span=24, stride=6))
-        + 3 * jnp.sqrt(spectral_distance(*spectra) + 1e-4)
-        + 0.08 * jnp.maximum(35 - si_sdr(clean, estimate), 0)
+    of_speech = (
+        config.telephone * disturbance(wanted, found, TELEPHONE)
+        + config.wide_band * disturbance(wanted, found, WIDE_BAND)
+        + config.envelope * (1 - envelope_correlation(due, heard, speaking, span=24, stride=6))
+        + config.si_sdr * jnp.maximum(35 - si_sdr(clean, estimate), 0)
+        + config.erasure * erasure(wanted @ (hertz > 100), found @ (hertz > 100))
     )
+    return clean.any() * of_speech + config.spectral * jnp.sqrt(spectral_distance(*spectra) + 1e-4)
+
+
+def treble_loss(
+    clean: Float[Array, " samples"], estimate: Float[Array, " samples"]
+) -> Float[Array, ""]:
+    """For 48 kHz: the relative error above 7.5 kHz, in bels, linear and compressed."""
+    grid = Grid(1024, 512, 1024)
+    high = int((grid.hertz(TREBLE_RATE) < 7500).sum())
+    wanted, found = (stft(audio, grid)[:, high:] for audio in (clean, estimate))
+    energy = power(wanted).mean() + 1e-3
+    linear = jnp.log10(power(wanted - found).mean() / energy + 1e-3)
+    wanted, found = (each / jnp.sqrt(energy) for each in (wanted, found))
+    return linear + 0.3 * jnp.log10(spectral_distance(wanted, found, phase=0) + 1e-3)

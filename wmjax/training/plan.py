@@ -3,62 +3,106 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 
 from wmjax.errors import InputError
-from wmjax.methods import learned
+from wmjax.methods.learned import LEARNED, LearnedParams
 from wmjax.methods.params import named_leaves
-from wmjax.training.teach import GUIDE_ROUNDS, guide_stage, network_stage
+from wmjax.network.grow import check_growth
+from wmjax.network.network import init
+from wmjax.signal.stft import RATE, TREBLE_RATE
+from wmjax.training.config import read_recipe
+from wmjax.training.network import STEPS, network_stage
 from wmjax.training.tuner import chosen_leaves, tuning_stage
 
 if TYPE_CHECKING:
-    from wmjax.corpus.corpus import Corpus
     from wmjax.methods.method import Method
-    from wmjax.training.course import Stage
-    from wmjax.training.supply import Supply
+    from wmjax.simulate.dataset import MixtureDataset
+    from wmjax.training.loop import Stage
 
 
 class Plan(NamedTuple):
-    """The parameters to start from, and `stages(corpus, supply)`."""
+    """What a run will do.
+
+    Attributes:
+        start: The parameters to start from.
+        rates: The sample rates at which it needs the speech.
+        stages: `stages(corpus, datasets)`, with a dataset for each of those rates.
+        record: JSON that tells it from any other plan.
+    """
 
     start: Any
-    stages: Callable[[Any, Supply], list[Stage]]
+    rates: set[int]
+    stages: Callable[[Any, Mapping[int, MixtureDataset]], list[Stage]]
+    record: dict[str, Any]
 
 
-def plan(method: Method, only: Sequence[str] = (), seed: int = 0, **schedule: Any) -> Plan:
+def plan(
+    method: Method,
+    params: Any = None,
+    *,
+    only: Sequence[str] = (),
+    values: Mapping[str, float] | None = None,
+    config: Path | None = None,
+    seed: int = 0,
+    **schedule: Any,
+) -> Plan:
     """Check the choices, before any audio is read. `schedule` may set rounds, batch and rate."""
-    if method.name == learned.LEARNED.name:
-        return _teaching(method, only, seed, schedule)
+    values = values or {}
+    if method.name == LEARNED.name:
+        overrides = {f"train.{name}": value for name, value in schedule.items()} | dict(values)
+        return _plan_networks(params, only, overrides, config, seed)
     if method.tuning is None:
         raise InputError(f"the method {method.name} cannot be tuned; wide, fused and learned can")
+    if config:
+        raise InputError(f"{config}: only learned takes a configuration, not {method.name}")
     chosen_leaves(method.params(), only)
     return Plan(
-        method.params(),
-        lambda corpus, supply: [tuning_stage(method, corpus, supply, only=only, **schedule)],
+        with_values(method, method.params() if params is None else params, values),
+        {RATE},
+        lambda corpus, sets: [tuning_stage(method, corpus, sets[RATE], only=only, **schedule)],
+        schedule,
     )
 
 
-def _teaching(method: Method, only: Sequence[str], seed: int, schedule: dict[str, Any]) -> Plan:
-    parts = set(only or ("network", "guide"))
-    if unknown := parts - {"network", "guide"}:
-        raise InputError(f"learned has no part called {unknown.pop()!r}; it has network and guide")
-    start, guiding = learned.untrained(seed), dict(schedule)
-    if "network" not in parts:
-        start = start._replace(network=method.params().network)
-    elif "rounds" in schedule:
-        guiding["rounds"] = min(schedule["rounds"], GUIDE_ROUNDS)
+def _plan_networks(
+    params: LearnedParams | None,
+    only: Sequence[str],
+    overrides: Mapping[str, float],
+    config: Path | None,
+    seed: int,
+) -> Plan:
+    """Without `params`, a network that is trained starts afresh, and the other is the shipped."""
+    networks = (params or LEARNED.params())._asdict()
+    recipe = read_recipe(config, {part: each.config for part, each in networks.items()}, overrides)
+    names = [stage.name for stage in recipe]
+    for name in only:
+        if name not in names:
+            raise InputError(f"no stage is called {name!r}; choose from {', '.join(names)}")
+    firsts = np.cumsum([0, *(each.train.rounds * STEPS * each.train.batch for each in recipe)])
+    chosen = {int(firsts[i]): each for i, each in enumerate(recipe) if each.name in (only or names)}
 
-    def stages(corpus: Corpus, supply: Supply) -> list[Stage]:
-        both = (
-            network_stage(supply, **schedule),
-            guide_stage(method.settings, corpus, supply, **guiding),
-        )
-        return [stage for stage in both if stage.name in parts]
-
-    return Plan(start, stages)
+    models = {} if params is None else {part: each.config for part, each in networks.items()}
+    rates = {"network": RATE, "treble": TREBLE_RATE}
+    for stage in chosen.values():
+        if stage.model.rate != rates[stage.part]:
+            raise InputError(f"the rate of {stage.part} must be {rates[stage.part]}")
+        if stage.part in models:
+            check_growth(models[stage.part], stage.model)
+        else:
+            networks[stage.part] = init(stage.model, seed)
+        models[stage.part] = stage.model
+    return Plan(
+        LearnedParams(**networks),
+        {stage.model.rate for stage in chosen.values()},
+        lambda _, sets: [network_stage(s, sets[s.model.rate], first=n) for n, s in chosen.items()],
+        {"stages": [asdict(stage) for stage in chosen.values()]},
+    )
 
 
 def with_values(method: Method, params: Any, values: Mapping[str, float]) -> Any:

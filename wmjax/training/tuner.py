@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -13,18 +13,19 @@ import optax
 from wmjax.errors import InputError
 from wmjax.methods.params import named_leaves
 from wmjax.signal.clip import pad
-from wmjax.training.course import Stage
-from wmjax.training.losses import speech_loss
+from wmjax.training.loop import Stage
+from wmjax.training.losses import LossConfig, speech_loss
 
 if TYPE_CHECKING:
     from jaxtyping import Array
 
     from wmjax.corpus.corpus import Corpus
     from wmjax.methods.method import Method
-    from wmjax.training.supply import Example, Supply
+    from wmjax.simulate.dataset import Example, MixtureDataset
 
 ROUNDS, BATCH, RATE = 120, 6, 0.04
 """The defaults. The rate is Adam's first, as a share of each parameter's range."""
+_LOSS = LossConfig(wide_band=0.15, erasure=0.0)
 
 
 def speaker_number(corpus: Corpus | None, speaker: str) -> int:
@@ -48,7 +49,7 @@ def chosen_leaves(params: Any, only: Sequence[str]) -> Any:
 def tuning_stage(
     method: Method,
     corpus: Corpus | None,
-    supply: Supply,
+    dataset: MixtureDataset,
     *,
     only: Sequence[str] = (),
     rounds: int = ROUNDS,
@@ -66,11 +67,12 @@ def tuning_stage(
     optimiser = optax.adam(optax.linear_schedule(rate, 0, rounds), b1=0.8, b2=0.98, eps=1e-12)
 
     @jax.jit
-    @jax.value_and_grad
-    def slope(params: Any, evidence: Any, clean: Array) -> Array:
-        return speech_loss(clean, tuning.render(method.settings, params, evidence))
+    def loss(params: Any, evidence: Any, clean: Array) -> Array:
+        return speech_loss(clean, tuning.render(method.settings, params, evidence), _LOSS)
 
-    def measure(params: Any, examples: list[Example]) -> tuple[float, list[Any]]:
+    loss_and_grad = jax.jit(jax.value_and_grad(loss))
+
+    def measure(score: Callable[..., Any], params: Any, examples: list[Example]) -> list[Any]:
         params = _floats(params)
         prepared = (
             method.prepare(method.settings, params, corpus) if method.prepare and corpus else None
@@ -79,9 +81,8 @@ def tuning_stage(
         for (clean, noisy), speaker in examples:
             barred = speaker_number(corpus, speaker)
             evidence = tuning.observe(method.settings, params, prepared, pad(noisy), barred)
-            results.append(slope(params, evidence, clean))
-        losses, gradients = zip(*results, strict=True)
-        return float(np.mean(losses)), list(gradients)
+            results.append(score(params, evidence, clean))
+        return results
 
     @jax.jit
     def step(params: Any, state: Any, gradients: list[Any]) -> tuple[Any, Any]:
@@ -93,14 +94,15 @@ def tuning_stage(
         return jax.tree.map(move, params, changes, *tuning.bounds, free), state
 
     def advance(params: Any, state: Any, number: int) -> tuple[Any, Any, float]:
-        loss, gradients = measure(params, [supply.training(number, i) for i in range(batch)])
-        params, state = step(_floats(params), state, gradients)
-        return params, state, loss
+        examples = [dataset.training(number * batch + i) for i in range(batch)]
+        losses, gradients = zip(*measure(loss_and_grad, params, examples), strict=True)
+        params, state = step(_floats(params), state, list(gradients))
+        return params, state, float(np.mean(losses))
 
     def validate(params: Any) -> float:
-        return measure(params, [supply.validation(i) for i in range(8 * batch)])[0]
+        return float(np.mean(measure(loss, params, [*map(dataset.validation, range(8 * batch))])))
 
-    return Stage(method.name, rounds, lambda p: optimiser.init(_floats(p)), advance, validate)
+    return Stage(method.name, rounds, lambda p: (p, optimiser.init(_floats(p))), advance, validate)
 
 
 def _floats(params: Any) -> Any:

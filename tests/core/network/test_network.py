@@ -1,33 +1,104 @@
+from dataclasses import replace
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from wmjax.network.features import LINES, RESOLVED, TO_BINS, TO_LINES
-from wmjax.network.recurrence import remember
+from wmjax.errors import InputError
+from wmjax.network.config import ModelConfig
+from wmjax.network.grow import grow
+from wmjax.network.network import apply, init, init_state, step
+from wmjax.network.recurrence import min_gru
+from wmjax.signal.stft import istft, stft
+
+SMALL = ModelConfig(
+    window=64,
+    hop=32,
+    subbands=16,
+    resolved=8,
+    bands=4,
+    channels=8,
+    blocks=2,
+    hidden=8,
+    shared=2,
+    states=4,
+)
+AUDIO = np.random.default_rng(0).standard_normal((2, 1280), np.float32)
+run = jax.jit(apply)
+
+
+def trained(config):
+    """Random weights whose filter, unlike a new network's, depends strongly on the input."""
+    network = init(config, 1)
+    return replace(network, last=network.last._replace(matrix=20 * network.last.matrix))
 
 
 @pytest.mark.parametrize("reverse", [False, True])
 def test_the_recurrence_and_its_gradient_match_a_plain_loop(reverse):
-    gate, news, weights = np.random.default_rng(0).random((3, 9, 4), np.float32)
+    gate, candidate, weights = np.random.default_rng(0).random((3, 9, 4), np.float32)
 
-    def plain(gate, news):
+    def plain(gate, candidate):
         state, states = 0, {}
         for time in sorted(range(len(gate)), reverse=reverse):
-            states[time] = state = (1 - gate[time]) * state + gate[time] * news[time]
+            states[time] = state = (1 - gate[time]) * state + gate[time] * candidate[time]
         return jnp.stack([states[time] for time in range(len(gate))])
 
-    def slopes(run):
+    def with_grads(run):
         return jax.jit(jax.value_and_grad(lambda *x: jnp.sum(weights * run(*x)), (0, 1)))(
-            gate, news
+            gate, candidate
         )
 
-    found, wanted = slopes(lambda *x: remember(*x, reverse)), slopes(plain)
+    found, wanted = with_grads(lambda *x: min_gru(*x, reverse)), with_grads(plain)
     np.testing.assert_allclose(found[0], wanted[0], rtol=1e-5)
     np.testing.assert_allclose(found[1], wanted[1], atol=1e-5)
 
 
-def test_lines_keep_a_flat_spectrum_flat_and_low_bins_apart():
-    np.testing.assert_allclose(np.ones(257) @ TO_LINES, 1, rtol=1e-6)
-    np.testing.assert_allclose(np.ones(LINES) @ TO_BINS, 1, rtol=1e-6)
-    np.testing.assert_array_equal(TO_BINS[:RESOLVED, 1 : RESOLVED + 1], np.eye(RESOLVED))
+def test_subbands_keep_a_flat_spectrum_flat_and_low_bins_apart():
+    config = ModelConfig()
+    np.testing.assert_allclose(np.ones(257) @ config.to_subbands(), 1, rtol=1e-6)
+    np.testing.assert_allclose(np.ones(128) @ config.to_bins(), 1, rtol=1e-6)
+    np.testing.assert_array_equal(config.to_bins()[:80, 1:81], np.eye(80))
+
+
+@pytest.mark.parametrize("lookahead", [-1, 2])
+def test_padding_changes_nothing(lookahead):
+    network = trained(replace(SMALL, decoder=4, lookahead=lookahead))
+    padded = np.pad(AUDIO, [(0, 0), (0, 640)])
+    frame_mask = np.tile(np.arange(SMALL.grid.frames(1920)) < SMALL.grid.frames(1280), (2, 1))
+    found = run(network, padded, frame_mask)[:, :1280]
+    np.testing.assert_allclose(found, run(network, AUDIO), atol=1e-3)
+
+
+@pytest.mark.parametrize(("lookahead", "hop"), [(0, 32), (2, 16)])
+def test_a_causal_network_is_the_scan_of_its_step_and_hears_only_so_far_ahead(lookahead, hop):
+    config = replace(SMALL, lookahead=lookahead, hop=hop)
+    network = trained(config)
+    whole = run(network, AUDIO)
+    spectrum = jnp.stack([stft(each, config.grid) for each in AUDIO], 1)
+    spectrum = jnp.pad(spectrum, [(0, lookahead), (0, 0), (0, 0)])
+    frames = jax.lax.scan(partial(step, network), init_state(network, 2), spectrum)[1]
+    np.testing.assert_allclose(istft(frames[lookahead:, 1], 1280, config.grid), whole[1], atol=1e-4)
+
+    changed = np.abs(run(network, AUDIO * (np.arange(1280) < 640)) - whole).max(0) > 1e-6
+    assert 640 - changed.argmax() == pytest.approx(config.window + (lookahead - 1) * hop, abs=2)
+
+
+def test_a_grown_network_starts_near_the_old_one():
+    small = trained(SMALL)
+    larger = replace(SMALL, channels=12, blocks=3, hidden=14, shared=3, states=10, decoder=4)
+    before = run(small, AUDIO)
+    grown, other = (run(each, AUDIO) for each in (grow(small, larger), trained(larger)))
+    assert np.std(grown - before) < 0.4 * np.std(other - before)
+    np.testing.assert_array_equal(run(grow(small, SMALL), AUDIO), before)
+    with pytest.raises(InputError, match="channels cannot go from 8 to 4"):
+        grow(small, replace(SMALL, channels=4))
+
+
+@pytest.mark.parametrize(
+    "change", [{"channels": 10}, {"bands": 5}, {"hop": 33}, {"blocks": 0}, {"resolved": 16}]
+)
+def test_a_network_that_cannot_be_built_is_refused(change):
+    with pytest.raises(InputError, match="must"):
+        replace(SMALL, **change)

@@ -15,14 +15,14 @@ class Stage(NamedTuple):
     """A part of the fitting. A round depends on nothing but its number and its arguments.
 
     Attributes:
-        start: `start(params)` returns the optimiser's first state.
+        start: `start(params)` returns them as the stage trains them, and its optimiser's state.
         advance: `advance(params, state, round)` returns both anew, and the training loss.
         validate: `validate(params)` returns the loss on the held-out speakers.
     """
 
     name: str
     rounds: int
-    start: Callable[[Any], Any]
+    start: Callable[[Any], tuple[Any, Any]]
     advance: Callable[[Any, Any, int], tuple[Any, Any, float]]
     validate: Callable[[Any], float]
 
@@ -44,7 +44,7 @@ class Progress(NamedTuple):
     curve: tuple[Point, ...] = ()
 
 
-def follow(stages: Sequence[Stage], progress: Progress) -> Iterator[Progress]:
+def train_loop(stages: Sequence[Stage], progress: Progress) -> Iterator[Progress]:
     """Yield the progress at the start of each stage and after each round, until all are done."""
     params, state, curve = progress
     for index, stage in enumerate(stages):
@@ -52,7 +52,7 @@ def follow(stages: Sequence[Stage], progress: Progress) -> Iterator[Progress]:
             if curve and (index, done) <= curve[-1][:2]:
                 continue
             if done == 0:
-                state, training = stage.start(params), None
+                (params, state), training = stage.start(params), None
             else:
                 params, state, training = stage.advance(params, state, done - 1)
                 if not math.isfinite(training):
@@ -67,6 +67,6 @@ def follow(stages: Sequence[Stage], progress: Progress) -> Iterator[Progress]:
 
 def fit(stages: Sequence[Stage], params: Any) -> Any:
     """Follow the stages to their end, and return the parameters."""
-    for progress in follow(stages, Progress(params)):
+    for progress in train_loop(stages, Progress(params)):
         params = progress.params
     return params

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 _KNOTS = 64
 
 
-class Dice:
+class Draws:
     """Deals out one block of uniform numbers in the order that a traced function asks for them.
 
     Every call of `jax.random` compiles its own hash, and a noise takes dozens of draws.
     """
 
-    def __init__(self, key: Array, supply: int = 4096) -> None:
-        self._left = jax.random.uniform(key, (supply,))
+    def __init__(self, key: Array, size: int = 4096) -> None:
+        self._left = jax.random.uniform(key, (size,))
 
     def uniform(self, low: ArrayLike = 0, high: ArrayLike = 1, *shape: int) -> Array:
         count = math.prod(shape)

@@ -1,0 +1,100 @@
+"""What tells one network of the family from another."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from wmjax.errors import InputError
+from wmjax.signal.stft import RATE, Grid
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """A network's frames, widths and depth. It is stored with the weights.
+
+    Attributes:
+        rate: Of the audio, in Hz.
+        window: The frames' length, in samples.
+        hop: The samples from one frame to the next.
+        subbands: The bins are pooled into this many, each with a gain of its own.
+        resolved: The lowest subbands are single bins. They show harmonics, and get a deep filter.
+        narrowest: The bins in the first pooled subband. The others widen evenly from it.
+        bands: Neighbouring subbands form this many bands, which share their weights.
+        channels: The features of each band and frame.
+        blocks: The depth.
+        hidden: The width of each block's perceptron.
+        shared: The channels of each band that the full-band recurrence sees.
+        states: Of the full-band recurrence.
+        decoder: The width of a last perceptron that sees the input again; zero for none.
+        low_cut: The corner of a fixed high-pass against infrasound, in Hz; zero for none.
+        lookahead: The frames of future that a causal network hears; -1 hears the whole clip.
+    """
+
+    rate: int = RATE
+    window: int = 512
+    hop: int = 256
+    subbands: int = 128
+    resolved: int = 80
+    narrowest: int = 1
+    bands: int = 16
+    channels: int = 48
+    blocks: int = 4
+    hidden: int = 96
+    shared: int = 12
+    states: int = 128
+    decoder: int = 0
+    low_cut: float = 0.0
+    lookahead: int = -1
+
+    def __post_init__(self) -> None:
+        least = {"resolved": 0, "decoder": 0, "low_cut": 0, "lookahead": -1}
+        for name, value in vars(self).items():
+            if not value >= least.get(name, 1):
+                raise InputError(f"{name} must be at least {least.get(name, 1)}, not {value}")
+        pooled, spare = self.subbands - self.resolved, self.window // 2 - self.resolved
+        rules = {
+            "hop must be at most half of window": 2 * self.hop <= self.window,
+            "the subbands must fit the window's bins": 0 < pooled * self.narrowest <= spare,
+            "bands must divide subbands": self.subbands % self.bands == 0,
+            "channels must be a multiple of 4": self.channels % 4 == 0,
+            "states must be even": self.states % 2 == 0,
+        }
+        for rule, kept in rules.items():
+            if not kept:
+                raise InputError(rule)
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.window, self.hop, self.window)
+
+    @property
+    def causal(self) -> bool:
+        return self.lookahead >= 0
+
+    @property
+    def neighbours(self) -> tuple[int, int]:
+        """The two frames that are seen beside each one, as delays."""
+        return (1, 2) if self.causal else (1, -1)
+
+    def to_bins(self) -> Float[np.ndarray, "subbands bins"]:
+        """The matrix that interpolates from the subbands' centres."""
+        pooled, spare = self.subbands - self.resolved, self.window // 2 - self.resolved
+        widths = np.linspace(self.narrowest, 2 * spare / pooled - self.narrowest, pooled)
+        centres, bins = np.cumsum([1] * self.resolved + [*widths]), np.arange(self.grid.bins)
+        return np.array([np.interp(bins, centres, row) for row in np.eye(self.subbands)], "f4")
+
+    def to_subbands(self) -> Float[np.ndarray, "bins subbands"]:
+        """The matrix that averages the bins around each subband's centre."""
+        weights = self.to_bins()
+        return (weights / weights.sum(1, keepdims=True)).T
+
+
+def high_pass(hertz: Float[np.ndarray, " bins"], corner: float) -> Float[np.ndarray, " bins"]:
+    """The magnitude of an eighth-order Butterworth filter. A corner of zero passes everything."""
+    return (1 / np.sqrt(1 + (corner / (hertz + 1e-3)) ** 16)).astype(np.float32)

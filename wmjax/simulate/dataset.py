@@ -1,0 +1,197 @@
+"""Clean speech held on the host, and an endless, seeded series of mixtures made from it."""
+
+from __future__ import annotations
+
+import functools
+import math
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax
+import numpy as np
+
+from wmjax.errors import InputError
+from wmjax.signal.clip import SHORTEST
+from wmjax.signal.stft import RATE
+from wmjax.simulate.mixing import DRY, LAYERS, Mixture, MixtureConfig, mix, mix_treble
+from wmjax.simulate.noise import CROWD, KINDS, SHARES, VOCAL, generate_noise
+from wmjax.simulate.voices import STYLE_SHARES, restyle
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+SAMPLES = SHORTEST
+"""The length of a mixture, or of each piece of a long one: about 3 s at 16 kHz."""
+
+# In 48ths, for lengths that the FFT handles quickly. Pitch and formants move with the speed.
+_SPEEDS = np.array([40, 42, 44, 45, 48, 48, 48, 48, 48, 50, 52, 54, 56, 60, 64])
+_NOISES, _MIXTURES_A_NOISE = 2048, 12
+_QUIET, _TRIES = 2048, 8
+_TRAINING, _VALIDATION, _NOISE, _KIND = range(4)
+
+
+class Example(NamedTuple):
+    mixture: Mixture
+    speaker: str
+
+
+class _Sentence(NamedTuple):
+    audio: Float[np.ndarray, " samples"]
+    speaker: str
+
+
+class MixtureDataset:
+    """Numbered mixtures: the same number gives the same one, whatever was asked for before.
+
+    One speaker in ten, and eight at most, is held out for validation. So are sentences, if
+    there is only one speaker. As the numbers rise, new noises replace the oldest.
+
+    Args:
+        sentences: Clean mono, each with its speaker. Silent ones are passed over.
+        recorded: Noises at the same rate. If there are any, half of all noises are cut from them.
+        treble: The audio is at 48 kHz, and the mixtures are those of `mix_treble`.
+    """
+
+    def __init__(
+        self,
+        sentences: Iterable[tuple[np.ndarray, str]],
+        recorded: Sequence[np.ndarray] = (),
+        seed: int = 0,
+        treble: bool = False,
+    ) -> None:
+        rng = np.random.default_rng(seed)
+        kept = [_Sentence(_with_pause(rng, a), who) for a, who in sentences if a.size and a.std()]
+        if len(kept) < 2:
+            above = " at 32 kHz or more" if treble else ""
+            raise InputError(f"tuning needs at least two recordings of speech{above}")
+        groups: list = [sentence.speaker for sentence in kept]
+        groups = groups if len(set(groups)) > 1 else list(range(len(kept)))
+        names = sorted(set(groups))
+        held = {names[i] for i in rng.permutation(len(names))[: min(math.ceil(len(names) / 10), 8)]}
+        self._parts = [
+            [each for each, group in zip(kept, groups, strict=True) if (group in held) == side]
+            for side in (False, True)
+        ]
+        self._ends = [np.cumsum([len(each.audio) for each in part]) for part in self._parts]
+        self._recorded, self._seed, self._treble = recorded, seed, treble
+        self._noise = functools.lru_cache(2 * _NOISES)(self._make_noise)
+
+    def training(self, number: int, config: MixtureConfig = DRY, pieces: int = 1) -> Example:
+        """A mixture of `pieces` times `SAMPLES`."""
+        return self._draw(_TRAINING, number, config, pieces)
+
+    def validation(self, number: int, config: MixtureConfig = DRY, pieces: int = 1) -> Example:
+        """A mixture whose speaker and noises `training` never uses."""
+        return self._draw(_VALIDATION, number, config, pieces)
+
+    def checksum(self) -> int:
+        """A number that changes with the speech, the recorded noise or the seed."""
+        signals = [*(each.audio for part in self._parts for each in part), *self._recorded]
+        return functools.reduce(lambda crc, x: zlib.crc32(x.tobytes(), crc), signals, self._seed)
+
+    def _draw(self, part: int, number: int, config: MixtureConfig, pieces: int) -> Example:
+        rng = np.random.default_rng([self._seed, part, number])
+        samples, oldest = pieces * SAMPLES, number // _MIXTURES_A_NOISE
+        # Voices with nobody in front of them may be the very thing that was recorded.
+        speechless = rng.random() < config.speechless and not self._treble
+        noises = np.stack(
+            [self._layer(rng, part, oldest, pieces, not speechless, n == 0) for n in range(LAYERS)]
+        )
+        if self._treble:
+            speech, speaker = self._speech(rng, part, samples)
+            return Example(mix_treble(_key(rng), speech, noises), speaker)
+        speech, speaker, lift = self._voice(rng, part, samples, config)
+        if rng.random() < 1 - (1 - config.turns) ** pieces:
+            second, _, other_lift = self._voice(rng, part, samples, config)
+            step = 25 * rng.random() ** 1.5
+            speech = _take_turns(rng, speech, second * 10 ** (rng.choice([-step, step]) / 20))
+            lift = max(lift, other_lift, 0.7 * step)
+        return Example(mix(_key(rng), speech * (not speechless), noises, config, lift), speaker)
+
+    def _voice(
+        self, rng: np.random.Generator, part: int, samples: int, config: MixtureConfig
+    ) -> tuple[np.ndarray, str, float]:
+        """A talker, and the dB by which the SNR must rise for them to be in front."""
+        speech, speaker = self._speech(rng, part, samples)
+        if rng.random() >= config.styles:
+            return speech, speaker, 0.0
+        style = rng.choice(len(STYLE_SHARES), p=STYLE_SHARES)
+        return np.asarray(restyle(_key(rng), speech, style)), speaker, 5.0
+
+    def _speech(self, rng: np.random.Generator, part: int, samples: int) -> _Sentence:
+        """A cut that holds speech: one of a pause alone would teach that its hiss is a voice."""
+        for _ in range(_TRIES):
+            audio, speaker = self._sentence(rng, part)
+            if (cut := _sped(rng, audio, samples)).std() > 0.45:
+                break
+        return _Sentence(cut, speaker)
+
+    def _sentence(self, rng: np.random.Generator, part: int) -> _Sentence:
+        ends = self._ends[part]
+        return self._parts[part][np.searchsorted(ends, rng.integers(ends[-1]), "right")]
+
+    def _layer(
+        self,
+        rng: np.random.Generator,
+        part: int,
+        oldest: int,
+        pieces: int,
+        vocal: bool,
+        front: bool,
+    ) -> np.ndarray:
+        """One source of a scene. In a long mixture it may give way to another."""
+        cuts: list[np.ndarray] = []
+        while len(cuts) < pieces:
+            index = oldest + int(rng.integers(_NOISES))
+            if vocal or self._kind(part, index) not in VOCAL:
+                noise, cut = self._noise(part, index), _sped if front else _cut
+                cuts += [cut(rng, noise, SAMPLES) for _ in range(min(rng.geometric(0.1), pieces))]
+        return np.concatenate(cuts[:pieces])
+
+    def _kind(self, part: int, index: int) -> str:
+        rng = np.random.default_rng([self._seed, _KIND, part, index])
+        return KINDS[rng.choice(len(KINDS), p=SHARES)]
+
+    def _make_noise(self, part: int, index: int) -> Float[np.ndarray, " samples"]:
+        rng = np.random.default_rng([self._seed, _NOISE, part, index])
+        if self._recorded and index % 2:
+            noise = _cut(rng, self._recorded[int(rng.integers(len(self._recorded)))], SAMPLES)
+            return (noise / (np.abs(noise).max() or 1)).astype(np.float16)
+        crowd = [_cut(rng, self._sentence(rng, _TRAINING).audio, SAMPLES) for _ in range(CROWD)]
+        kind = self._kind(part, index)
+        return np.asarray(generate_noise(_key(rng), np.stack(crowd), kind=kind), np.float16)
+
+
+def _with_pause(rng: np.random.Generator, sentence: np.ndarray) -> np.ndarray:
+    """Scale to an RMS of one, and add up to 1.5 s of the sentence's own quietest moment."""
+    audio = np.asarray(sentence, np.float32)
+    audio = np.pad((audio - audio.mean()) / audio.std(), (0, max(_QUIET - len(audio), 0)))
+    blocks = audio[: len(audio) // _QUIET * _QUIET].reshape(-1, _QUIET)
+    quiet = blocks[blocks.var(1).argmin()]
+    pause = np.resize(np.append(quiet, quiet[::-1]), int(1.5 * RATE * rng.random() ** 2))
+    return np.append(audio, pause).astype(np.float16)
+
+
+def _take_turns(rng: np.random.Generator, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One talker, then the other, after a gap or with an overlap."""
+    time = (np.arange(len(first), dtype=np.float32) - len(first) * rng.uniform(0.25, 0.75)) / RATE
+    rising, falling = (np.clip(20 * t, 0, 1) for t in (time + rng.uniform(-0.3, 0.5), -time))
+    return (falling * first + rising * second).astype(np.float32)
+
+
+def _cut(rng: np.random.Generator, audio: np.ndarray, length: int) -> np.ndarray:
+    """A stretch from anywhere in a signal, which starts again when it ends."""
+    piece = audio[rng.integers(len(audio)) :][:length]
+    rest = np.resize(audio[: length - len(piece)], length - len(piece))
+    return np.concatenate([piece, rest], dtype=np.float32)
+
+
+def _sped(rng: np.random.Generator, audio: np.ndarray, length: int) -> np.ndarray:
+    """A cut, played at a random speed."""
+    piece = _cut(rng, audio, length // 48 * rng.choice(_SPEEDS))
+    return piece if len(piece) == length else np.fft.irfft(np.fft.rfft(piece), length)
+
+
+def _key(rng: np.random.Generator) -> jax.Array:
+    return jax.random.key(rng.integers(2**31))

@@ -1,0 +1,119 @@
+"""How `learned` is trained: a recipe of stages, each with a model and its training."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from wmjax.errors import InputError
+from wmjax.network.config import ModelConfig
+from wmjax.simulate.mixing import MixtureConfig
+from wmjax.training.losses import LossConfig
+
+Config = TypeVar("Config")
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    """The data, the loss and the schedule of one stage.
+
+    Attributes:
+        rounds: Of 25 steps each.
+        batch: The mixtures in a step.
+        pieces: Their length, in pieces of 49,152 samples: about 3 s at 16 kHz.
+        long: The share of rounds whose mixtures are four times as long, and a quarter as many.
+        rate: Muon's learning rate, after 100 steps of warm-up.
+        decay: The share of the steps, at the end, in which the rate falls to `last_rate`.
+        last_rate: As a share of `rate`.
+        weight_decay: Each step takes this times the rate off the weights.
+    """
+
+    rounds: int = 700
+    batch: int = 4
+    pieces: int = 1
+    long: float = 0.1
+    rate: float = 0.004
+    decay: float = 0.7
+    last_rate: float = 0.0
+    weight_decay: float = 0.04
+    mixture: MixtureConfig = MixtureConfig()  # noqa: RUF009
+    loss: LossConfig = LossConfig()  # noqa: RUF009
+
+    def __post_init__(self) -> None:
+        for name in ("rounds", "batch", "pieces"):
+            if getattr(self, name) < 1:
+                raise InputError(f"{name} must be at least 1")
+        shares = {name: value for name, value in vars(self).items() if isinstance(value, float)}
+        for name, share in (shares | vars(self.mixture)).items():
+            if not 0 <= share <= 1:
+                raise InputError(f"{name} must lie between 0 and 1, not {share}")
+
+
+@dataclass(frozen=True)
+class StageConfig:
+    """`part` is the network that the stage trains: "network" or "treble"."""
+
+    name: str
+    part: str
+    model: ModelConfig
+    train: TrainConfig
+
+
+def read_recipe(
+    path: Path | None, models: Mapping[str, ModelConfig], overrides: Mapping[str, float]
+) -> list[StageConfig]:
+    """Read a TOML file with a table for each stage; None is one stage with the defaults.
+
+    A stage's model is that of its part's stage before, or else the one in `models`, with the
+    changes that it lists. `overrides`, by dotted names, change every stage.
+    """
+    try:
+        tables = tomllib.loads(path.read_text("utf-8-sig")) if path else {"network": {}}
+        if not tables:
+            raise InputError("has no stage")
+        latest, stages = dict(models), []
+        for name, table in tables.items():
+            if not isinstance(table, dict):
+                raise InputError(f"{name} must be inside a stage's table, such as [first]")
+            if (part := table.pop("part", "network")) not in list(latest):
+                raise InputError(f"part must be {' or '.join(latest)}, not {part!r}")
+            start = StageConfig(name, part, latest[part], TrainConfig())
+            stages.append(with_overrides(start, dict(_dotted(table)) | dict(overrides)))
+            latest[part] = stages[-1].model
+        return stages
+    except (InputError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path}: {error}" if path else str(error)) from error
+
+
+def with_overrides(config: Config, values: Mapping[str, Any]) -> Config:
+    """Set the numbers in nested dataclasses by their dotted names."""
+    known = dict(_dotted(dataclasses.asdict(config)))  # type: ignore[call-overload]
+    known = {name: value for name, value in known.items() if not isinstance(value, str)}
+    for name, value in values.items():
+        if name not in known:
+            raise InputError(f"no setting is called {name!r}; choose from {', '.join(known)}")
+        kind = type(known[name])
+        if type(value) not in (int, float) or not math.isfinite(value) or kind(value) != value:
+            raise InputError(f"{name} must be a {'whole ' * (kind is int)}number, not {value!r}")
+        known[name] = kind(value)
+
+    def rebuild(node: Any, prefix: str) -> Any:
+        if not dataclasses.is_dataclass(node):
+            return known.get(prefix[:-1], node)
+        fields = {name: rebuild(each, f"{prefix}{name}.") for name, each in vars(node).items()}
+        return dataclasses.replace(node, **fields)  # type: ignore[type-var]
+
+    return rebuild(config, "")
+
+
+def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value

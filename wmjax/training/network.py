@@ -1,0 +1,124 @@
+"""Training a network with Muon, many steps to a call."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from wmjax.network.config import high_pass
+from wmjax.network.grow import grow
+from wmjax.network.network import Network, apply
+from wmjax.training.loop import Stage
+from wmjax.training.losses import speech_loss, treble_loss
+
+if TYPE_CHECKING:
+    from jaxtyping import Array
+
+    from wmjax.methods.learned import LearnedParams
+    from wmjax.simulate.dataset import Example, MixtureDataset
+    from wmjax.simulate.mixing import Mixture
+    from wmjax.training.config import StageConfig, TrainConfig
+
+Loss = Callable[[jax.Array, jax.Array], jax.Array]
+
+STEPS = 25
+"""The steps in a round."""
+
+_WARM_STEPS, _LONG, _VALIDATION_BATCHES = 100, 4, 48
+
+
+def network_stage(
+    config: StageConfig, dataset: MixtureDataset, *, loss: Loss | None = None, first: int = 0
+) -> Stage:
+    """Train one network of `learned`, grown to `config.model` if it is smaller.
+
+    Args:
+        loss: `loss(clean, estimate)` for one mixture, in place of the usual one.
+        first: The number of the first mixture, so that each stage has new ones.
+    """
+    train, part = config.train, config.part
+    usual = treble_loss if part == "treble" else functools.partial(speech_loss, config=train.loss)
+    batch_loss = functools.partial(_batch_loss, loss or usual)
+    optimiser = _optimiser(train)
+
+    def batches(draw: Callable[..., Example], start: int, count: int, long: bool) -> Mixture:
+        size = max(train.batch // _LONG, 1) if long else train.batch
+        pieces = train.pieces * (_LONG if long else 1)
+        mixtures = [draw(start + i, train.mixture, pieces).mixture for i in range(count * size)]
+        return jax.tree.map(lambda *each: np.stack(each).reshape(count, size, -1), *mixtures)
+
+    @jax.jit
+    def descend(network: Network, state: Any, mixtures: Mixture) -> tuple[Any, Array]:
+        def step(carry: tuple[Network, Any], batch: Mixture) -> tuple[Any, Array]:
+            network, state = carry
+            value, grad = jax.value_and_grad(batch_loss)(network, batch)
+            updates, state = optimiser.update(grad, state, network)
+            return (optax.apply_updates(network, updates), state), value
+
+        return jax.lax.scan(step, (network, state), mixtures)
+
+    @jax.jit
+    def measure(network: Network, mixtures: Mixture) -> Array:
+        return jax.lax.map(lambda batch: batch_loss(network, batch), mixtures).mean()
+
+    def start(params: LearnedParams) -> tuple[LearnedParams, Any]:
+        network = grow(getattr(params, part), config.model)
+        return params._replace(**{part: network}), jax.jit(optimiser.init)(network)
+
+    def advance(params: LearnedParams, state: Any, number: int) -> tuple[Any, Any, float]:
+        long = int((number + 1) * train.long) > int(number * train.long)
+        mixtures = batches(dataset.training, first + number * STEPS * train.batch, STEPS, long)
+        (network, state), losses = descend(getattr(params, part), state, mixtures)
+        return params._replace(**{part: network}), state, float(np.mean(losses))
+
+    @functools.cache
+    def held_out() -> Mixture:
+        return batches(dataset.validation, 0, _VALIDATION_BATCHES, False)
+
+    def validate(params: LearnedParams) -> float:
+        return float(measure(getattr(params, part), held_out()))
+
+    return Stage(config.name, train.rounds, start, advance, validate)
+
+
+def schedule(train: TrainConfig) -> optax.Schedule:
+    """Warm up, hold, and fall in a straight line."""
+    steps = train.rounds * STEPS
+    warm = min(_WARM_STEPS, steps // 10)
+    falling = min(round(train.decay * steps), steps - warm)
+    rise = optax.linear_schedule(train.rate / warm, train.rate, warm)
+    fall = optax.linear_schedule(train.rate, train.rate * train.last_rate, falling)
+    return optax.join_schedules([rise, fall], [steps - falling])
+
+
+def _optimiser(train: TrainConfig) -> optax.GradientTransformation:
+    def matrices(weights: Any) -> Any:
+        """Muon takes the last two axes of every array but the biases, which are left to Adam."""
+        axes = optax.contrib.MuonDimensionNumbers(-2, -1)
+        return jax.tree.map_with_path(
+            lambda path, _: None if jax.tree_util.keystr(path).endswith("bias") else axes, weights
+        )
+
+    muon = optax.contrib.muon(
+        schedule(train),
+        beta=0.93,
+        weight_decay=train.weight_decay,
+        adam_b2=0.99,
+        consistent_rms=0.2,
+        muon_weight_dimension_numbers=matrices,
+    )
+    return optax.chain(optax.clip_by_global_norm(5.0), muon)
+
+
+def _batch_loss(loss: Loss, network: Network, mixtures: Mixture) -> Array:
+    """The targets go through the network's fixed high-pass too."""
+    config, samples = network.config, mixtures.clean.shape[1]
+    passed = high_pass(np.fft.rfftfreq(samples, 1 / config.rate), config.low_cut)
+    clean = jnp.fft.irfft(jnp.fft.rfft(mixtures.clean) * passed, samples)
+    return jax.vmap(loss)(clean, apply(network, mixtures.noisy, unroll=True)).mean()
