@@ -50,7 +50,9 @@ def picture():
     return bytes((encoder.encode(frame) + encoder.encode(None))[0])
 
 
-def make(path, sounds, *, video=False, extras=False, piped=False, muxer=None, tags=TAGS):
+def make(
+    path, sounds, *, video=False, extras=False, piped=False, muxer=None, tags=TAGS, track_tags=()
+):
     """Write a file. `extras` are chapters, and subtitles for a video or else a cover."""
     target = _Pipe() if piped else str(path)
     with av.open(target, "w", muxer) as output:
@@ -58,6 +60,7 @@ def make(path, sounds, *, video=False, extras=False, piped=False, muxer=None, ta
         packets = _film(output) if video else []
         for sound in sounds:
             packets += _sound(output, sound)
+        output.streams.audio[0].metadata.update(track_tags)
         if extras:
             packets += _extras(output, video)
         output.start_encoding()

@@ -209,6 +209,20 @@ def test_every_track_is_replaced_and_subtitles_are_copied(tmp_path):
     assert "track 2 is left out" in note
 
 
+def test_an_mp4s_tracks_keep_their_names(tmp_path):
+    source = make(tmp_path / "a.mp4", [Sound("aac")], video=True, track_tags={"title": "Desktop"})
+    with av.open(rewrite(source)[0]) as container:
+        assert container.streams.audio[0].metadata["name"] == "Desktop"
+
+
+def test_a_duration_guessed_before_writing_to_a_pipe_declares_nothing(tmp_path):
+    guess = {"DURATION": "00:00:09.000"}
+    source = make(tmp_path / "a.webm", [Sound("opus")], piped=True, muxer="webm", track_tags=guess)
+    with av.open(source) as container:
+        assert container.duration == 9 * av.time_base
+    assert len(read_audio(source).samples) == SECONDS * 48_000
+
+
 @pytest.mark.parametrize("suffix", ["mkv", "webm", "ts"])
 def test_a_pause_in_the_clock_becomes_silence(tmp_path, suffix):
     sound = Sound("mp2" if suffix == "ts" else "opus", pause=0.5)

@@ -128,6 +128,9 @@ class Remuxer:
             oggs = {kind_of(media.container) == "ogg", self._format.name == "OGG"}
             if stream.type != "audio" or len(oggs) == 1:
                 added.metadata.update(tags.kept(stream.metadata))
+            if kind_of(media.container) == "mov" and "name" in stream.metadata:
+                # FFmpeg reads an MP4 track's name under one key, and writes it from another.
+                added.metadata["title"] = added.metadata.pop("name", stream.metadata["name"])
             added.disposition = stream.disposition
         if copies:
             self._sources.append(_copied(media, copies, -origin))

@@ -17,6 +17,7 @@ _COUNTING = ("aiff", "au", "caf", "nistsphere", "flac", "wv", "tta", "ape", "tak
 _TIMING = ("matroska", "flv", "asf")
 # The most bytes that these put between two packets.
 _OVERHEADS = {"matroska": 60, "flv": 60}
+_UNSIZED_SEGMENT = bytes.fromhex("18538067 01ffffffffffffff")
 MISSING = "damaged: part of the audio is missing"
 
 
@@ -88,7 +89,7 @@ def whole_packets(
             yield packet
     if unread > sizes[1]:
         raise MediaError(MISSING)
-    if kind in _TIMING and container.duration:
+    if kind in _TIMING and container.duration and not _is_open_ended(part):
         # A film's last picture need not say how long it lasts.
         slack = 1.1 if any(map(is_film, container.streams)) else 0.2
         check_length(end, container.duration / av.time_base, slack)
@@ -100,6 +101,13 @@ def whole_packets(
         unused = 0 < reach < part.end - part.start
         if unused and not has_inner_tags(part):
             raise MediaError("truncated or damaged: some of its bytes are no whole frame")
+
+
+def _is_open_ended(part: Part) -> bool:
+    """Whether Matroska was written to a pipe. Its duration is then a guess made beforehand."""
+    with part.path.open("rb") as file:
+        file.seek(part.start)
+        return _UNSIZED_SEGMENT in file.read(128)
 
 
 def _counted_share(part: Part) -> float:
