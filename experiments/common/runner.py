@@ -16,8 +16,9 @@ from types import ModuleType
 from absl import flags
 
 from experiments.lab import Lab
-from wmjax.cli.main import cache_compilations, flags_help, guarded, wants_help
+from wmjax.cli.main import flags_help, guarded, wants_help
 from wmjax.errors import InputError
+from wmjax.files.cache import cache_compilations
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 

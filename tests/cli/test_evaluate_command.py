@@ -116,3 +116,44 @@ def test_the_pages_pictures_show_the_whole_band(evaluate):
     content = base64.b64decode(re.search(r'image/jpeg;base64,([^"]+)', page)[1])
     rows = imread(io.BytesIO(content), "jpeg").mean((1, 2))
     assert 24_000 * (1 - rows.argmax() / len(rows)) == pytest.approx(18_000, abs=100)
+
+
+@pytest.mark.parametrize(("rate", "longer"), [(RATE, True), (44_100, False)])
+def test_a_delay_is_taken_out_and_reported(evaluate, sentence, rate, longer):
+    clean, noisy = (soxr.resample(audio, RATE, rate) for audio in sentence)
+    late = np.pad(noisy, (rate // 20, 0))[: None if longer else len(noisy)]
+    files = {"a.wav": (clean, rate), "b.wav": (late, rate)}
+    status, rows, (out, _) = evaluate(files, *files, "--metrics=snr,high_snr")
+    assert (status, float(rows["b.wav"]["delay_ms"])) == (0, 50) and "delay_ms" in out
+    kept = slice(None if longer else -RATE // 20)
+    wanted = score(*(soxr.resample(x, rate, RATE)[kept] for x in (clean, noisy)), ["snr"])
+    assert float(rows["b.wav"]["snr"]) == pytest.approx(wanted.values["snr"], abs=0.02)
+    assert bool(rows["b.wav"]["high_snr"]) == (rate > RATE)
+
+
+def test_systems_are_compared_with_the_first_on_the_files_that_all_have(evaluate, sentence):
+    clean, files = sentence[0], {}
+    for name, error in zip("abcd", (0.1, 0.01, 0.001, 0.5), strict=True):
+        files[f"c/{name}.wav"] = clean, RATE
+        files[f"c/one/{name}.wav"] = 0.9 * clean, RATE
+        files[f"<two>/{name}_enhanced.wav"] = (1 - error) * clean, RATE
+    del files["c/one/d.wav"]
+    words = ["c", "c/one", "<two>", "--metrics=snr", "--report=page.html"]
+    status, _, (out, err) = evaluate(files, *words)
+    assert (status, err) == (0, "wmjax: c/d.wav: has no partner\n")
+    assert re.search(r"<two> +\| 3 +\| 40.000", out)
+    # The differences are 0, 20 and 40 dB, and Student's t for two degrees of freedom is 4.303.
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert "+20.000 ± 49.683" in out and "+20.000 ± 49.683" in page and "<two>" not in page
+    rows = list(csv.DictReader(Path("scores.csv").read_text().splitlines()))
+    assert [row["system"] for row in rows] == ["one"] * 3 + ["<two>"] * 4
+    assert rows[0]["file"] == rows[3]["file"] == "a.wav"
+
+
+def test_recordings_without_a_reference_get_dnsmos(evaluate, sentence):
+    files = {"x/clean.wav": (sentence[0], RATE), "x/noisy.wav": (sentence[1], RATE)}
+    status, rows, _ = evaluate(files, "--no-reference", "x", "--report=page.html")
+    assert status == 0
+    assert float(rows["clean.wav"]["dnsmos_bak"]) > float(rows["noisy.wav"]["dnsmos_bak"]) + 0.5
+    assert evaluate({}, "--no-reference", "x", "--metrics=stoi", "--overwrite")[0] == 1
+    assert evaluate({}, "x", "--overwrite")[0] == 2

@@ -1,6 +1,7 @@
 """The readers, on small trees laid out as each database is distributed."""
 
 import contextlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wmjax.datasets.databases import read_speech
-from wmjax.datasets.suites import cross, read_suite, read_voicebank
+from wmjax.datasets.folders import speaker_of
+from wmjax.datasets.suites import Mixture, cross, read_suite, read_voicebank
 from wmjax.errors import InputError
-from wmjax.files.audio import read_mono
+from wmjax.files.audio import read_mono, write_audio
 from wmjax.metrics import output_snr
 
 HEADER = "id,clean,noise,offset,snr_db,noisy\n"
@@ -97,7 +99,7 @@ def test_a_suite_mixes_at_its_snr_from_its_offset(tmp_path):
 )
 def test_suites_as_people_save_them(tmp_path, text):
     make(tmp_path, {"suite.csv": text})
-    expected = ("a", tmp_path / "s/a.wav", tmp_path / "n.wav", 100, -2.5, None)
+    expected = Mixture("a", tmp_path / "s/a.wav", tmp_path / "n.wav", 100, -2.5)
     assert read_suite(tmp_path / "suite.csv", tmp_path) == [expected]
 
 
@@ -117,3 +119,27 @@ def test_fuzzed_suites_are_read_or_refused(tmp_path_factory, pieces):
     with contextlib.suppress(InputError):
         for mixture in read_suite(root / "fuzzed.csv", root):
             assert mixture.noise is None or np.isfinite(mixture.snr_db)
+
+
+@pytest.mark.parametrize(
+    ("name", "speaker"),
+    [
+        ("train-clean-100/19/198/19-198-0000.flac", "19"),
+        ("clean_trainset_28spk_wav/p226_001.wav", "p226"),
+        ("wav48_silence_trimmed/p225/p225_001_mic1.flac", "p225"),
+        ("TRAIN/DR1/FCJF0/SA1.WAV", "FCJF0"),
+        ("ann/monday/take_1.wav", "ann"),
+        ("bob-2.wav", "bob"),
+    ],
+)
+def test_databases_as_distributed_give_their_speakers(name, speaker):
+    assert speaker_of(Path(name)) == speaker
+
+
+def test_vctk_keeps_its_transcripts_and_voicebank_loses_its_noisy_half(tmp_path):
+    names = ["w/p225/p225_001_mic1", "w/p225/p225_001_mic2", "noisy_testset_wav/p232_001"]
+    for name in names:
+        write_audio(tmp_path / f"{name}.wav", np.ones(99, np.float32) / 9, 16000)
+    (tmp_path / "txt").mkdir()
+    (tmp_path / "txt" / "p225_001.txt").write_text("Good day.")
+    assert [each.text for each in read_speech(str(tmp_path))] == ["Good day."] * 2

@@ -1,15 +1,20 @@
-"""Score enhanced speech against clean speech: two files, or two folders.
+"""Score one or more systems against clean speech: files, or folders.
 
-Folders are paired by relative name; the suffixes may differ. A score that does
-not exist is left blank, with the reason in the column `note`.
+Folders are paired by relative name; the suffixes may differ, and so may an ending
+that a folder's names share, such as _enhanced. A constant delay is taken out. A
+score that does not exist is left blank, with the reason in the column `note`.
+
+Several systems are compared on the files that all have, each with the first.
 
 Example:
   wmjax evaluate clean/ enhanced/ --csv scores.csv --report scores.html
+  wmjax evaluate clean/ noisy/ ours/ theirs/ --metrics pesq_wb,estoi,erased
+  wmjax evaluate --no-reference noisy/ enhanced/
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -19,25 +24,22 @@ from tqdm import tqdm
 
 from wmjax.cli.main import complain
 from wmjax.cli.outputs import check_output, define_overwrite
-from wmjax.cli.report import write_report
+from wmjax.cli.report import Take, write_report
 from wmjax.datasets.pairs import Pair, find_pairs
 from wmjax.errors import InputError
-from wmjax.files.audio import read_channels, reading
-from wmjax.files.samples import downmix
 from wmjax.files.tables import Row, markdown, write_csv
-from wmjax.metrics import METRICS, check_metrics, score
-from wmjax.signal.stft import RATE
+from wmjax.metrics import check_metrics, paired_interval
+from wmjax.metrics.recordings import NAMES, score_files
+from wmjax.metrics.table import NO_REFERENCE
 
-ARGUMENTS = ("CLEAN", "ENHANCED")
-MOST_HOURS = 2
-"""Summed over a file's channels, which are scored in memory."""
-_SLACK = 512
-"""Samples by which lengths may differ: other enhancers drop a last partial frame."""
+ARGUMENTS = ("[CLEAN]", "SYSTEM...")
+_USUAL = ("pesq_raw", "pesq_nb", "pesq_wb", "stoi", "ssnr", "si_sdr")
 
 
 def define(options: flags.FlagValues) -> None:
-    usual = "pesq_raw,pesq_nb,pesq_wb,stoi,ssnr,si_sdr"
-    flags.DEFINE_list("metrics", usual, f"Some of {', '.join(METRICS)}.", options)
+    known = f"Some of {', '.join(NAMES)}. Default: {','.join(_USUAL)}."
+    flags.DEFINE_list("metrics", None, known, options)
+    flags.DEFINE_bool("no-reference", False, "There is no CLEAN: give DNSMOS alone.", options)
     flags.DEFINE_string("csv", None, "Also write each pair's scores to this file.", options)
     flags.DEFINE_string(
         "report", None, "Also write one HTML page with scores, spectrograms and players.", options
@@ -46,77 +48,116 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(arguments: list[str], options: flags.FlagValues) -> None:
-    names = options.metrics
-    check_metrics(names)
-    pairs, alone = find_pairs(*map(Path, arguments))
-    inputs = [path for pair in pairs for path in (pair.clean, pair.enhanced)]
+    blind = bool(options["no-reference"].value)
+    names = options.metrics or (NO_REFERENCE if blind else _USUAL)
+    check_metrics(names, NO_REFERENCE if blind else NAMES)
+    paths = [Path(word) for word in arguments]
+    if len(paths) < 2 and not blind:
+        raise flags.Error("expected `wmjax evaluate CLEAN SYSTEM...`, or --no-reference")
+    systems, alone = _pair_systems(paths[0], paths if blind else paths[1:], blind)
+    pairs = [(system, pair) for system, own in systems.items() for pair in own]
+    inputs = [path for _, pair in pairs for path in (pair.clean, pair.enhanced)]
     for output in filter(None, (options.csv, options.report)):
         check_output(Path(output), options.overwrite, *inputs, *alone)
 
-    rows, failures = [], {}
-    for pair in tqdm(pairs, unit="pair", delay=1, leave=False, disable=None):
-        row: dict[str, Any] = {"file": pair.name, **dict.fromkeys(names)}
+    rows, failures, takes = [], [], dict[str, list[Take]]()
+    for system, pair in tqdm(pairs, unit="pair", delay=1, leave=False, disable=None):
+        row: dict[str, Any] = {"file": pair.name, **dict.fromkeys(names), "system": system}
         try:
-            rows.append(row | _score_pair(pair, names))
+            scores, delay = score_files(
+                pair.enhanced if blind else pair.clean, pair.enhanced, names
+            )
         except InputError as error:
-            rows.append(row | {"note": str(error)})
-            failures[pair] = error
+            row["note"] = str(error)
+            failures.append(error)
+        else:
+            row |= scores.values | ({"delay_ms": 1000 * delay} if delay else {})
+            row |= _note(scores.reasons)
+            shown = takes.setdefault(pair.name, [] if blind else [Take("Clean", pair.clean, {})])
+            shown.append(Take(system if len(systems) > 1 else "Enhanced", pair.enhanced, row))
+        rows.append(row)
     if len(pairs) == len(failures) == 1 and not alone:
-        raise failures[pairs[0]]
+        raise failures[0]
 
-    table = [*rows, _mean_row(rows, names)] if len(rows) > 1 else rows
-    print(markdown(table), end="")
+    if len(systems) > 1:
+        tables = _comparison(rows, names)
+    else:
+        table: list[Row] = [{k: v for k, v in row.items() if k != "system"} for row in rows]
+        if len(rows) > 1:
+            table.append({"file": f"mean of {len(rows)}"} | _means(rows, names))
+        tables = [table]
+    print(*map(markdown, tables), sep="\n", end="")
     if options.csv:
         write_csv(Path(options.csv), rows)
     if options.report:
-        readable = {index: pair for index, pair in enumerate(pairs) if pair not in failures}
-        write_report(Path(options.report), table, readable, alone)
-    for problem in (*(f"{path}: has no partner" for path in alone), *failures.values()):
+        write_report(Path(options.report), tables + [rows] * (len(systems) > 1), takes, alone)
+    for problem in (*(f"{path}: has no partner" for path in alone), *failures):
         complain(problem)
     if failures:
         raise InputError(f"{len(failures)} of {len(pairs)} pairs could not be compared")
 
 
-def _score_pair(pair: Pair, names: Sequence[str]) -> dict[str, Any]:
-    """Score at 16 kHz: channel by channel where the counts agree, else the downmixes."""
-    rate = min(_checked_rate(pair.clean), _checked_rate(pair.enhanced))
-    clean, enhanced = read_channels(pair.clean), read_channels(pair.enhanced)
-    if abs(len(clean) - len(enhanced)) > _SLACK:
-        raise InputError(
-            f"{pair.enhanced}: lasts {len(enhanced) / RATE:.2f} s, "
-            f"but {pair.clean} lasts {len(clean) / RATE:.2f} s"
-        )
-    if clean.shape[1] != enhanced.shape[1]:
-        clean, enhanced = downmix(clean)[:, None], downmix(enhanced)[:, None]
-    length = min(len(clean), len(enhanced))
-    channels = list(zip(clean[:length].T, enhanced[:length].T, strict=True))
-    reasons = {"pesq_wb": "needs 16 kHz"} if rate < RATE and "pesq_wb" in names else {}
-    wanted = [name for name in names if name not in reasons]
-    audible = [channel for channel in channels if channel[0].any()] or channels[:1]
-    scores = [score(*channel, wanted) for channel in audible]
-    for channel_scores in scores:
-        reasons |= channel_scores.reasons
-    values = {
-        name: fmean(each.values[name] for each in scores) for name in wanted if name not in reasons
+def _pair_systems(
+    reference: Path, paths: Sequence[Path], blind: bool
+) -> tuple[dict[str, list[Pair]], list[Path]]:
+    """Each system's pairs under its name. With several, a pair is named after its reference."""
+    labels = [path.resolve().name for path in paths]
+    labels = labels if len(set(labels)) == len(labels) else [str(path) for path in paths]
+    if len(set(labels)) < len(labels):
+        raise InputError(f"{max(labels, key=labels.count)}: is named twice")
+    systems, alone = {}, []
+    for label, path in zip(labels, paths, strict=True):
+        pairs, unpaired = find_pairs(reference, path, without=paths)
+        root = reference if reference.is_dir() else reference.parent
+        named = (pair._replace(name=pair.clean.relative_to(root).as_posix()) for pair in pairs)
+        systems[label] = list(named) if len(paths) > 1 else pairs
+        alone += unpaired
+    return systems, list(dict.fromkeys(alone))
+
+
+def _comparison(rows: Sequence[Row], names: Sequence[str]) -> list[Sequence[Row]]:
+    """Each system's means, and its paired differences from the first with their 95% intervals.
+
+    A metric counts only the files on which every system has it.
+    """
+    systems: dict[str, dict[str, Row]] = {}
+    for row in rows:
+        systems.setdefault(row["system"], {})[row["file"]] = row
+    first, *others = systems
+    files = [file for file in systems[first] if all(file in own for own in systems.values())]
+    for_all = {
+        name: [f for f in files if all(own[f][name] is not None for own in systems.values())]
+        for name in names
     }
-    return values | _note(reasons)
+
+    def column(system: str, name: str) -> list[float]:
+        return [systems[system][file][name] for file in for_all[name]]
+
+    means = []
+    for system, own in systems.items():
+        shared = [{**own[f], **{n: None for n in names if f not in for_all[n]}} for f in files]
+        means.append({"system": system, "files": len(files)} | _means(shared, names))
+    differences = [
+        {f"less {first}, ± 95%": system}
+        | {n: paired_interval(column(system, n), column(first, n)) for n in names if for_all[n]}
+        for system in others
+    ]
+    return [means, differences]
 
 
-def _checked_rate(path: Path) -> int:
-    with reading(path) as (header, _):
-        if header.length * header.channels > MOST_HOURS * 3600 * header.rate:
-            raise InputError(f"{path}: over the limit of {MOST_HOURS} hours, all channels summed")
-        return header.rate
-
-
-def _mean_row(rows: Sequence[Row], names: Sequence[str]) -> Row:
+def _means(rows: Sequence[Row], names: Sequence[str]) -> dict[str, Any]:
     values = {name: [row[name] for row in rows if row[name] is not None] for name in names}
-    means = {name: fmean(found) for name, found in values.items() if found}
-    fewer = {name: f"of {len(values[name])}" for name in means if len(values[name]) < len(rows)}
-    return {"file": f"mean of {len(rows)}", **means, **_note(fewer)}
+    means: dict[str, Any] = {
+        name: fmean(found) if found else None for name, found in values.items()
+    }
+    fewer = {name: f"of {len(found)}" for name, found in values.items() if len(found) < len(rows)}
+    if delays := [row["delay_ms"] for row in rows if "delay_ms" in row]:
+        means["delay_ms"] = fmean(delays)
+        fewer |= {"delay_ms": f"of {len(delays)}"} if len(delays) < len(rows) else {}
+    return means | _note(fewer)
 
 
-def _note(remarks: dict[str, str]) -> dict[str, Any]:
+def _note(remarks: Mapping[str, str]) -> dict[str, Any]:
     """One cell for the remarks on all metrics, or none."""
     notes = (
         f"{', '.join(name for name in remarks if remarks[name] == remark)}: {remark}"

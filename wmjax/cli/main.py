@@ -13,22 +13,22 @@ import os
 import signal
 import sys
 import textwrap
-import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from pathlib import Path
 from types import ModuleType
 
 from absl import flags
 
 from wmjax import __version__
 from wmjax.errors import InputError
+from wmjax.files.cache import cache_compilations
 
 # Each is a module of this package, imported only when it runs, since that may load JAX.
 COMMANDS = {
     "demo": "Enhance the bundled example, and draw it before and after.",
     "enhance": "Remove noise from a recording or a video, or from a folder of them.",
-    "evaluate": "Score enhanced speech against clean speech.",
+    "evaluate": "Score one or more systems against clean speech.",
+    "suite": "Mix a suite of test recordings from speech, noises and rooms.",
     "corpus": "Build a corpus from clean speech.",
     "mask": "Find where the speech is, in time and frequency.",
     "tune": "Fit a method's parameters on clean speech and generated noise.",
@@ -61,6 +61,11 @@ def guarded(action: Callable[[], None]) -> int:
     except MemoryError:
         complain("out of memory")
         return 1
+    except RuntimeError as error:
+        if not str(error).startswith("RESOURCE_EXHAUSTED"):  # XLA has no class for it.
+            raise
+        complain("out of device memory; lower --batch, or Settings(memory=...) for a corpus")
+        return 1
     except KeyboardInterrupt:
         complain("interrupted")
         return 130
@@ -86,20 +91,9 @@ def flags_help(options: flags.FlagValues) -> str:
     return "\n".join(lines) if len(lines) > 1 else ""
 
 
-def cache_compilations(folder: Path | None = None) -> None:
-    """Keep compiled programs between runs, unless the user has given JAX a folder already."""
-    import jax
-
-    from wmjax.files.cache import cache_folder
-
-    # An entry that another run is still writing fails its checksum, and is compiled afresh.
-    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        jax.config.update("jax_compilation_cache_dir", str((folder or cache_folder()) / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-
 def _own_the_process(status: Callable[[], int | None]) -> None:
+    # JAX would otherwise take three quarters of a GPU's memory at once.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     # Ended like Ctrl-C, a command removes the files that it has begun.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Importing and tracing JAX makes many lasting objects. Searching them for cycles on the way,
@@ -136,7 +130,8 @@ def _run(name: str, command: ModuleType, words: Sequence[str]) -> None:
         return
     arguments = options([name, *words])[1:]
     required = [argument for argument in command.ARGUMENTS if not argument.startswith("[")]
-    if not len(required) <= len(arguments) <= len(command.ARGUMENTS):
+    most = len(arguments) if usage.endswith("...") else len(command.ARGUMENTS)
+    if not len(required) <= len(arguments) <= most:
         raise flags.Error(f"expected `{usage}`")
     cache_compilations()
     command.run(arguments, options)

@@ -7,18 +7,18 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
 
-from wmjax.datasets.pairs import Pair
 from wmjax.files.audio import read_mono, reading
 from wmjax.files.figures import COLOURS, RANGE_DB, SHOWN_SECONDS, spectrogram_levels
 from wmjax.files.tables import Row, cell, columns, write_text
 from wmjax.signal.stft import RATE
 
-MOST_SHOWN = 100
-"""Pairs with players. Each second of a pair adds about 70 kB to the page."""
+MOST_SHOWN = 200
+"""Players. Each second of one adds about 35 kB to the page."""
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -30,7 +30,7 @@ _HEAD = """<!doctype html>
 <style>
   :root { color-scheme: light dark; font: 16px/1.4 system-ui, sans-serif }
   body { max-width: 70rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
-  .scroll { overflow-x: auto }
+  .scroll { overflow-x: auto; margin-bottom: 1rem }
   table { border-collapse: collapse; font-variant-numeric: tabular-nums }
   th, td { padding: .25rem .7rem; border-bottom: 1px solid #8884; text-align: left }
   h2 { font-size: 1.1rem; margin: 2rem 0 0 }
@@ -42,57 +42,68 @@ _HEAD = """<!doctype html>
 <h1>Scores</h1>"""
 
 
+class Take(NamedTuple):
+    """One version of a recording, with its row of scores."""
+
+    title: str
+    path: Path
+    row: Row
+
+
 def write_report(
-    path: Path, rows: Sequence[Row], pairs: Mapping[int, Pair], alone: Sequence[Path]
+    path: Path,
+    tables: Sequence[Sequence[Row]],
+    takes: Mapping[str, Sequence[Take]],
+    alone: Sequence[Path],
 ) -> None:
-    """Write the page. `pairs` holds the recordings of the rows, by the row's index."""
-    shown = dict(list(pairs.items())[:MOST_SHOWN])
-    lines = [_HEAD, *_table(rows, shown)]
+    """Write the page. `takes` holds each recording's versions, under its name in `file`."""
+    most = max(MOST_SHOWN // max(map(len, takes.values()), default=1), 1)
+    anchors = {name: f"pair-{index}" for index, name in enumerate(list(takes)[:most])}
+    lines = [_HEAD, *(line for rows in tables for line in _table(rows, anchors))]
     if alone:
         lines += ["<h2>Without a partner</h2><ul>", *(f"<li>{_text(p)}</li>" for p in alone)]
         lines += ["</ul>"]
     lines.append(
-        f"<p>Below are {len(shown)} of {len(pairs)} pairs, up to {SHOWN_SECONDS} s of each, as "
-        f"mono. Players are at 16 kHz. Spectrograms span {RANGE_DB} dB, one scale for a pair.</p>"
+        f"<p>Below are {len(anchors)} of {len(takes)} recordings, up to {SHOWN_SECONDS} s of each, "
+        f"as mono. Players are at 16 kHz. A recording's spectrograms share {RANGE_DB} dB.</p>"
     )
-    for index, pair in shown.items():
-        lines += _section(index, pair, rows[index])
+    for name, anchor in anchors.items():
+        lines += [f'<section id="{anchor}"><h2>{_text(name)}</h2><div class="pair">']
+        lines += [*_figures(takes[name]), "</div></section>"]
     write_text(path, "\n".join([*lines, "</html>\n"]))
 
 
-def _table(rows: Sequence[Row], shown: Mapping[int, Pair]) -> Iterator[str]:
+def _table(rows: Sequence[Row], anchors: Mapping[str, str]) -> Iterator[str]:
     names = columns(rows)
     yield '<div class="scroll"><table><tr>' + "".join(f"<th>{_text(n)}</th>" for n in names)
-    for index, row in enumerate(rows):
+    for row in rows:
         cells = [_text(row.get(name)) for name in names]
-        if index in shown:
-            cells[0] = f'<a href="#pair-{index}">{cells[0]}</a>'
+        if anchor := anchors.get(row.get("file", "")):
+            cells[0] = f'<a href="#{anchor}">{cells[0]}</a>'
         yield "<tr>" + "".join(f"<td>{text}</td>" for text in cells)
     yield "</table></div>"
 
 
-def _section(index: int, pair: Pair, row: Row) -> Iterator[str]:
+def _figures(takes: Sequence[Take]) -> Iterator[str]:
     from matplotlib.image import imsave
 
-    paths = pair.clean, pair.enhanced
+    paths = [take.path for take in takes]
     rate = max(map(_rate, paths))
     pictures = spectrogram_levels(*(read_mono(p, SHOWN_SECONDS, rate) for p in paths), rate=rate)
     signals = [read_mono(path, SHOWN_SECONDS) for path in paths]
     peak = max(np.abs(audio).max(initial=1) for audio in signals)
-    scores = (f"{name} {cell(value)}" for name, value in row.items() if isinstance(value, float))
-    yield f'<section id="pair-{index}"><h2>{_text(pair.name)}</h2>'
-    yield f'<p>{_text(", ".join(scores))}</p><div class="pair">'
-    for title, audio, levels in zip(("Clean", "Enhanced"), signals, pictures, strict=True):
-        picture, sound = io.BytesIO(), io.BytesIO()
+    for take, audio, levels in zip(takes, signals, pictures, strict=True):
+        picture, sound, title = io.BytesIO(), io.BytesIO(), _text(take.title)
         imsave(picture, levels, -RANGE_DB, 0, COLOURS, "jpeg", "lower")
         soundfile.write(sound, audio / peak, RATE, "PCM_16", format="FLAC")
+        scores = (f"{name} {cell(x)}" for name, x in take.row.items() if isinstance(x, float))
         yield (
             f"<figure><figcaption>{title}, 0 to {rate / 2000:g} kHz</figcaption>"
             f'<img alt="{title} spectrogram" src="{_address("image/jpeg", picture)}">'
             f'<audio controls preload="metadata" aria-label="{title}" '
-            f'src="{_address("audio/flac", sound)}"></audio></figure>'
+            f'src="{_address("audio/flac", sound)}"></audio>'
+            f"<p>{_text(', '.join(scores))}</p></figure>"
         )
-    yield "</div></section>"
 
 
 def _rate(path: Path) -> int:

@@ -38,6 +38,11 @@ class Annotations:
         self._recordings: dict[str, list[Path]] = defaultdict(list)
         for path in recordings:
             self._recordings[_key(path.stem)].append(path)
+        # VCTK has two microphones' recordings for each transcript.
+        self._takes: dict[str, list[Path]] = defaultdict(list)
+        for path in recordings:
+            if take := re.fullmatch(r"(.+)_mic\d", path.stem):
+                self._takes[_key(take[1])].append(path)
         self._files: dict[tuple[Path, str], Path] = {}
         self._listed: dict[Path, str] = {}
         self._doubts: dict[Path, InputError] = {}
@@ -81,7 +86,7 @@ class Annotations:
         """The recordings called `name`: those beside `labels`, or else the only one there is."""
         named = self._recordings.get(_key(name), [])
         beside = [path for path in named if path.parent == labels.parent]
-        return beside or (named if len(named) == 1 else [])
+        return beside or (named if len(named) == 1 else self._takes.get(_key(name), []))
 
     def _read_list(self, path: Path) -> None:
         def owners(cell: str) -> list[Path]:

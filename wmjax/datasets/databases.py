@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wmjax.datasets.annotations import Annotations, read_phn
-from wmjax.datasets.folders import speaker_of
+from wmjax.datasets.folders import find_speech, speaker_of
 from wmjax.datasets.sentences import Sentence
 from wmjax.errors import InputError
 from wmjax.files.audio import find_audio, read_mono
@@ -51,7 +51,7 @@ def read_speech(source: str, locate: Callable[[str], Path] = Path) -> list[Utter
 
 def read_folder(folder: Path) -> list[Utterance]:
     """Any tree of recordings, LibriSpeech's among them, with the transcripts that it has."""
-    paths = find_audio(folder)
+    paths = find_speech(folder)
     annotations = Annotations(folder, paths, _refuse)
     return [
         Utterance(

@@ -38,7 +38,7 @@ def read_sentences(
     At a `rate` above 16 kHz, recordings made at less than two thirds of it are passed over.
     """
     folder = Path(folder)
-    recordings = find_audio(folder)
+    recordings = find_speech(folder)
     if not recordings:
         raise InputError(f"{folder}: holds no recordings")
     headers = _headers(folder, recordings, fault)
@@ -57,9 +57,24 @@ def read_sentences(
         yield Sentence(audio, text, phones, name.as_posix(), speaker_of(name))
 
 
+def find_speech(folder: Path) -> list[Path]:
+    """A tree's recordings, less the noisy half of VoiceBank+DEMAND if the tree holds that."""
+    noisy = re.compile(r"(^|/)noisy_(train|test)set\w*/")
+    return [p for p in find_audio(folder) if not noisy.search(p.relative_to(folder).as_posix())]
+
+
 def speaker_of(name: Path) -> str:
-    """A recording's top folder, or else its name up to the first `-` or `_`."""
-    return name.parts[0] if len(name.parts) > 1 else re.split("[-_]", name.stem)[0]
+    """A recording's speaker, from its name within a tree.
+
+    The name's start, up to the first `-` or `_`, is the speaker if one of its folders says so
+    too (LibriSpeech), if it is one of VCTK's and VoiceBank's, or if there is no folder. In TIMIT
+    the speaker's folder follows the dialect's. Otherwise it is the top folder.
+    """
+    folders, start = name.parts[:-1], re.split("[-_]", name.stem)[0]
+    if not folders or start in folders or re.fullmatch(r"p\d{3}_\d{3}(_mic\d)?", name.stem):
+        return start
+    timit = len(folders) > 1 and re.fullmatch(r"(?i)dr\d", folders[-2])
+    return folders[-1] if timit else folders[0]
 
 
 def _headers(folder: Path, recordings: list[Path], fault: Fault) -> dict[Path, Header]:

@@ -15,6 +15,7 @@ import numpy as np
 from wmjax.enhancer.channels import enhance_channels
 from wmjax.enhancer.windows import in_windows
 from wmjax.errors import InputError
+from wmjax.files.cache import cache_compilations
 from wmjax.files.samples import as_samples, hold_peaks
 from wmjax.methods.table import NAMES, find_method
 from wmjax.signal.clip import pad
@@ -62,6 +63,7 @@ class Enhancer:
         corpus: Corpus | str | os.PathLike[str] | None = None,
         params: Any = None,
     ) -> None:
+        cache_compilations()
         self.method = _find_method(method, params)
         self.params = _find_params(params, self.method)
         self.prepared = None

@@ -63,9 +63,11 @@ def read_mono(
     return downmix(_read(path, seconds, rate).samples)
 
 
-def read_channels(path: Path, seconds: int | None = None) -> Float[np.ndarray, "samples channels"]:
-    """Read a recording, or its first `seconds`, as float32 at 16 kHz."""
-    return _read(path, seconds, RATE).samples
+def read_channels(
+    path: Path, seconds: int | None = None, rate: int = RATE
+) -> Float[np.ndarray, "samples channels"]:
+    """Read a recording, or its first `seconds`, as float32 at `rate`."""
+    return _read(path, seconds, rate).samples
 
 
 def _read(path: Path, seconds: int | None, rate: int | None) -> Recording:

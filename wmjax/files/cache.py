@@ -7,6 +7,7 @@ import functools
 import os
 import shutil
 import tempfile
+import warnings
 from pathlib import Path
 
 
@@ -21,6 +22,19 @@ def cache_folder() -> Path:
     except OSError:
         return _temporary_folder()
     return folder
+
+
+def cache_compilations(folder: Path | None = None) -> None:
+    """Keep compiled programs between runs, in JAX's own cache folder if it has been given one."""
+    import jax
+
+    # An entry that another run is still writing fails its checksum, and is compiled afresh.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    options = jax.config.values
+    if options["jax_enable_compilation_cache"] and not options["jax_compilation_cache_dir"]:
+        jax.config.update("jax_compilation_cache_dir", str((folder or cache_folder()) / "compiled"))
+    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 @functools.cache

@@ -36,7 +36,12 @@ def raw_from_mapped(mos: float) -> float:
     return float(4.6607 + np.log((mos - 0.999) / (4.999 - mos))) / 1.4945
 
 
-def stoi(clean: np.ndarray, estimate: np.ndarray) -> float:
+def estoi(clean: np.ndarray, estimate: np.ndarray) -> float:
+    """Extended STOI (Jensen and Taal, 2016), which also holds in fluctuating noise."""
+    return stoi(clean, estimate, extended=True)
+
+
+def stoi(clean: np.ndarray, estimate: np.ndarray, *, extended: bool = False) -> float:
     """Short-time objective intelligibility, from 0 to 1."""
     import pystoi
 
@@ -46,7 +51,7 @@ def stoi(clean: np.ndarray, estimate: np.ndarray) -> float:
         with warnings.catch_warnings():
             warnings.filterwarnings("error", "Not enough STFT frames")
             try:
-                return pystoi.stoi(clean, estimate, RATE)
+                return pystoi.stoi(clean, estimate, RATE, extended)
             except RuntimeWarning:
                 return None
 
