@@ -2,9 +2,14 @@
 
 import pkgutil
 import re
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from wmjax.cli.main import main
+from wmjax.files.audio import write_audio
 
 ROOT = Path(__file__).parent.parent
 PAGES = {
@@ -22,6 +27,19 @@ def test_examples_run(page, tmp_path, monkeypatch):
     for block in BLOCK.finditer(PAGES[page]):
         above = "\n" * PAGES[page].count("\n", 0, block.start(1))
         exec(compile(above + block[1], ROOT / page, "exec"), namespace)
+
+
+@pytest.mark.slow
+def test_the_scoring_page_goes_from_speech_to_a_table(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("TRAIN", "TEST"):
+        shutil.copytree(ROOT / "wmjax" / "data" / "speech", folder)
+    write_audio(Path("NOISE/a.wav"), np.random.default_rng(0).normal(0, 0.1, 99_999), 16_000)
+    shorter = {"tune": ["--rounds=1", "--batch=1"], "suite": ["--count=2"]}
+    for line in re.findall(r"(?m)^wmjax (.*)", PAGES["docs/scoring.md"].split("\n## ")[0]):
+        words = line.split()
+        assert main([*words, *shorter.get(words[0], [])]) == 0
+    assert re.search(r"\| mine +\| [-+]\d\.\d{3} ± \d", capsys.readouterr().out)
 
 
 def test_links_lead_to_files():

@@ -77,6 +77,8 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tune, toy, tmp_path, caps
     toy.stop_after = None
     assert tune("broken", "--seed=1") == 1
     assert "differs in seed, audio; pass --overwrite" in capsys.readouterr().err
+    unscheduled = main(["tune", str(tmp_path / "clean"), str(tmp_path / "broken"), "--batch=1"])
+    assert unscheduled == 1 and "differs in rounds, rate" in capsys.readouterr().err
     assert tune("broken") == 0
     assert len(toy.barred) == 2 * searches
     whole, broken = (wmjax.load_params(tmp_path / name, toy.method) for name in ("whole", "broken"))
@@ -101,6 +103,17 @@ def test_recorded_noise_changes_the_result(tune, toy, tmp_path):
     assert tune("with", f"--noise={tmp_path / 'noise'}") == tune("without") == 0
     results = [wmjax.load_params(tmp_path / name, toy.method) for name in ("with", "without")]
     assert results[0] != results[1]
+
+
+def test_recorded_pairs_take_the_place_of_mixing(tune, toy, tmp_path, capsys):
+    for path in (tmp_path / "clean").iterdir():
+        (tmp_path / "noisy").mkdir(exist_ok=True)
+        soundfile.write(tmp_path / "noisy" / f"{path.stem}_noisy.wav", *soundfile.read(path))
+    assert tune("p", f"--noisy={tmp_path / 'noisy'}", "--rounds=20") == 0
+    assert abs(wmjax.load_params(tmp_path / "p", toy.method).echo) < 0.1
+    soundfile.write(tmp_path / "noisy" / "bob_1_noisy.wav", np.ones(9000) / 9, 16000)
+    assert tune("q", f"--noisy={tmp_path / 'noisy'}") == 1
+    assert "bob_1_noisy.wav: is not as long as" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -19,13 +19,13 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 from wmjax.cli.main import complain
+from wmjax.cli.material import Material, read_dataset
 from wmjax.cli.outputs import check_output, define_overwrite
 from wmjax.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from wmjax.simulate.dataset import MixtureDataset
     from wmjax.training.loop import Point, Progress, Stage
 
 ARGUMENTS = ("CLEAN_DIR", "PARAMS_FILE")
@@ -38,6 +38,8 @@ def define(options: flags.FlagValues) -> None:
     text("method", "wide", "wide, fused, or learned, which starts afresh without --params.")
     text("corpus", None, "A file from `wmjax corpus`, in place of the starter corpus.")
     text("noise", None, "A folder of noise recordings, to use beside the generated noise.")
+    text("rooms", None, "For learned: a folder of impulse responses, beside the generated rooms.")
+    text("noisy", None, "A folder of noisy versions of CLEAN_DIR, to use in place of mixing.")
     text("params", None, "A parameter file to start from, or `shipped`.")
     text("config", None, "For learned: a TOML file of stages, each a model and its training.")
     words = functools.partial(flags.DEFINE_list, flag_values=options)
@@ -60,9 +62,12 @@ def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
     from wmjax.training.plan import plan
 
     folder, output = map(Path, arguments)
+    material = Material(folder, options.noise, options.rooms, options.noisy)
+    if options.noisy and (options.noise or options.rooms):
+        raise flags.Error("--noisy takes the place of mixing, so --noise and --rooms are of no use")
     picture, checkpoint = (output.with_name(output.name + end) for end in (".png", ".checkpoint"))
     inputs = [Path(name) for name in (options.corpus, options.params, options.config) if name]
-    inputs += _recordings(folder, options.noise)
+    inputs += _recordings(*material)
     for path in (output, picture):
         check_output(path, options.overwrite, *inputs)
     method = find_method(options.method)
@@ -79,13 +84,20 @@ def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
         seed=options.seed,
         **schedule,
     )
+    if options.rooms and method.tuning:
+        raise flags.Error(f"{method.name} is tuned on dry speech, and takes no --rooms")
     if options.corpus and not method.prepare:
         complain(f"{options.corpus}: not read; only the matching methods use a corpus")
     corpus = load_corpus(options.corpus) if method.prepare else None
-    datasets = {rate: _read_dataset(folder, options.noise, options.seed, rate) for rate in rates}
+    datasets = {rate: read_dataset(material, options.seed, rate) for rate in rates}
     stages = make_stages(corpus, datasets)
 
-    record |= {"only": options.only, "seed": options.seed, "recorded noise": bool(options.noise)}
+    record |= {
+        "only": options.only,
+        "seed": options.seed,
+        "recorded noise": bool(options.noise or options.noisy),
+        "measured rooms": bool(options.rooms),
+    }
     identity = record | {
         "method": method.name,
         "audio": [datasets[rate].checksum() for rate in sorted(rates)],
@@ -96,16 +108,18 @@ def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
     }
     progress = _follow(stages, _resume(checkpoint, stages, params, identity, options.overwrite),
                        checkpoint, identity)  # fmt: skip
-    # Each stage may have a loss of its own, so only the last stage's losses compare.
-    last = [point for point in progress.curve if point.stage == len(stages) - 1]
-    losses = [point.validation for point in last if point.validation is not None]
-    record |= {"validation loss": losses[-1]}
-    save_params(output, progress.params, method, record=record)
+    checks = [point for point in progress.curve if point.validation is not None]
+    save_params(
+        output, progress.params, method, record=record | {"validation loss": checks[-1].validation}
+    )
     save_figure(picture, _loss_curve(stages, progress.curve))
     checkpoint.unlink()
-    print(f"Wrote {output} and {picture}; held-out loss {losses[0]:.4f} -> {losses[-1]:.4f}")
-    if losses[-1] > losses[0]:
-        complain(f"{stages[-1].name}: the starting parameters did better on the held-out speakers")
+    print(f"Wrote {output} and {picture}")
+    for index, stage in enumerate(stages):
+        first, *_, last = (point.validation or 0 for point in checks if point.stage == index)
+        print(f"{stage.name}: held-out loss {first:.4f} -> {last:.4f}")
+        if last > first:
+            complain(f"{stage.name}: the starting parameters did better on the held-out speakers")
 
 
 def _recordings(*folders: Path | str | None) -> list[Path]:
@@ -119,29 +133,6 @@ def _assignments(words: Sequence[str]) -> dict[str, float]:
         return {name.strip(): float(value) for name, value in (word.split("=") for word in words)}
     except ValueError as error:
         raise flags.Error(f"--set takes NAME=NUMBER, not {','.join(words)!r}") from error
-
-
-def _read_dataset(folder: Path, noise: str | None, seed: int, rate: int) -> MixtureDataset:
-    from tqdm import tqdm
-
-    from wmjax.datasets.folders import read_sentences
-    from wmjax.signal.stft import TREBLE_RATE
-    from wmjax.simulate.dataset import MixtureDataset
-
-    def refuse(error: InputError) -> None:
-        raise error
-
-    track = functools.partial(tqdm, leave=False, disable=None, unit="file")
-    read = functools.partial(read_sentences, track=track, fault=refuse, labels=False, rate=rate)
-    recorded = [each.audio for each in read(noise) if each.audio.any()] if noise else []
-    if noise and not recorded and rate != TREBLE_RATE:
-        raise InputError(f"{noise}: holds only silence")
-    sentences = ((each.audio, each.speaker) for each in read(folder))
-    try:
-        return MixtureDataset(sentences, recorded, seed, treble=rate == TREBLE_RATE)
-    except InputError as error:
-        named = str(error).startswith(str(folder))
-        raise error if named else InputError(f"{folder}: {error}") from None
 
 
 def _resume(

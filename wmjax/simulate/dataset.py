@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,6 +17,7 @@ from wmjax.signal.clip import SHORTEST
 from wmjax.signal.stft import RATE
 from wmjax.simulate.mixing import DRY, LAYERS, Mixture, MixtureConfig, mix, mix_treble
 from wmjax.simulate.noise import CROWD, KINDS, SHARES, VOCAL, generate_noise
+from wmjax.simulate.rooms import from_onset
 from wmjax.simulate.voices import STYLE_SHARES, restyle
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ _SPEEDS = np.array([40, 42, 44, 45, 48, 48, 48, 48, 48, 50, 52, 54, 56, 60, 64])
 _NOISES, _MIXTURES_A_NOISE = 2048, 12
 _QUIET, _TRIES = 2048, 8
 _TRAINING, _VALIDATION, _NOISE, _KIND = range(4)
+_RECORDED = "recorded"
 
 
 class Example(NamedTuple):
@@ -37,20 +40,88 @@ class Example(NamedTuple):
 
 
 class _Sentence(NamedTuple):
-    audio: Float[np.ndarray, " samples"]
+    audio: Float[np.ndarray, "..."]
     speaker: str
 
 
-class MixtureDataset:
-    """Numbered mixtures: the same number gives the same one, whatever was asked for before.
+class _Split:
+    """Sentences, of which one speaker in ten, and eight at most, is held out for validation.
 
-    One speaker in ten, and eight at most, is held out for validation. So are sentences, if
-    there is only one speaker. As the numbers rise, new noises replace the oldest.
+    So are sentences, if there is only one speaker.
+    """
+
+    def __init__(self, rng: np.random.Generator, sentences: list[_Sentence]) -> None:
+        if len(sentences) < 2:
+            raise InputError("tuning needs at least two recordings of speech")
+        groups: list = [sentence.speaker for sentence in sentences]
+        groups = groups if len(set(groups)) > 1 else list(range(len(sentences)))
+        names = sorted(set(groups))
+        held = {names[i] for i in rng.permutation(len(names))[: min(math.ceil(len(names) / 10), 8)]}
+        self._parts = [
+            [each for each, group in zip(sentences, groups, strict=True) if (group in held) == side]
+            for side in (False, True)
+        ]
+        self._ends = [np.cumsum([len(each.audio) for each in part]) for part in self._parts]
+
+    def draw(self, rng: np.random.Generator, part: int) -> _Sentence:
+        ends = self._ends[part]
+        return self._parts[part][np.searchsorted(ends, rng.integers(ends[-1]), "right")]
+
+    def signals(self) -> list[np.ndarray]:
+        return [each.audio for part in self._parts for each in part]
+
+
+class Dataset(ABC):
+    """Numbered mixtures: the same number gives the same one, whatever was asked for before."""
+
+    def __init__(self, seed: int, split: _Split, others: Sequence[np.ndarray] = ()) -> None:
+        self._seed, self._split, self._others = seed, split, others
+
+    def training(self, number: int, config: MixtureConfig = DRY, pieces: int = 1) -> Example:
+        """A mixture of `pieces` times `SAMPLES`."""
+        return self._draw(_TRAINING, number, config, pieces)
+
+    def validation(self, number: int, config: MixtureConfig = DRY, pieces: int = 1) -> Example:
+        """A mixture whose speaker and noise `training` never uses."""
+        return self._draw(_VALIDATION, number, config, pieces)
+
+    def checksum(self) -> int:
+        """A number that changes with any of the audio, or the seed."""
+        signals = [*self._split.signals(), *self._others]
+        return functools.reduce(lambda crc, x: zlib.crc32(x.tobytes(), crc), signals, self._seed)
+
+    @abstractmethod
+    def _draw(self, part: int, number: int, config: MixtureConfig, pieces: int) -> Example: ...
+
+
+class PairDataset(Dataset):
+    """Cuts of recorded pairs, each `(clean, noisy, speaker)`. Only their level is changed."""
+
+    def __init__(self, pairs: Iterable[tuple[np.ndarray, np.ndarray, str]], seed: int = 0) -> None:
+        kept = [
+            _Sentence((np.stack([clean, noisy], 1) / noisy.std()).astype(np.float16), speaker)
+            for clean, noisy, speaker in pairs
+            if noisy.size and noisy.std()
+        ]
+        super().__init__(seed, _Split(np.random.default_rng(seed), kept))
+
+    def _draw(self, part: int, number: int, config: MixtureConfig, pieces: int) -> Example:
+        rng = np.random.default_rng([self._seed, part, number])
+        audio, speaker = self._split.draw(rng, part)
+        cut = _cut(rng, audio, pieces * SAMPLES)
+        level = np.float32(10 ** rng.uniform(-0.2, 0.2) / (cut[:, 1].std() or 1))
+        return Example(Mixture(*(level * cut.T)), speaker)
+
+
+class MixtureDataset(Dataset):
+    """Clean speech in generated noise and rooms. As the numbers rise, new noises replace old.
 
     Args:
         sentences: Clean mono, each with its speaker. Silent ones are passed over.
-        recorded: Noises at the same rate. If there are any, half of all noises are cut from them.
+        recorded: Noises at the same rate. If there are any, half of all noises are cut from them,
+            those for validation from their last tenth.
         treble: The audio is at 48 kHz, and the mixtures are those of `mix_treble`.
+        rooms: Impulse responses. If there are any, half of all rooms are these.
     """
 
     def __init__(
@@ -59,36 +130,15 @@ class MixtureDataset:
         recorded: Sequence[np.ndarray] = (),
         seed: int = 0,
         treble: bool = False,
+        rooms: Sequence[np.ndarray] = (),
     ) -> None:
         rng = np.random.default_rng(seed)
         kept = [_Sentence(_with_pause(rng, a), who) for a, who in sentences if a.size and a.std()]
-        if len(kept) < 2:
-            above = " at 32 kHz or more" if treble else ""
-            raise InputError(f"tuning needs at least two recordings of speech{above}")
-        groups: list = [sentence.speaker for sentence in kept]
-        groups = groups if len(set(groups)) > 1 else list(range(len(kept)))
-        names = sorted(set(groups))
-        held = {names[i] for i in rng.permutation(len(names))[: min(math.ceil(len(names) / 10), 8)]}
-        self._parts = [
-            [each for each, group in zip(kept, groups, strict=True) if (group in held) == side]
-            for side in (False, True)
-        ]
-        self._ends = [np.cumsum([len(each.audio) for each in part]) for part in self._parts]
-        self._recorded, self._seed, self._treble = recorded, seed, treble
+        if treble and len(kept) < 2:
+            raise InputError("the treble needs at least two recordings at 32 kHz or more")
+        super().__init__(seed, _Split(rng, kept), [*recorded, *rooms])
+        self._recorded, self._treble, self._rooms = recorded, treble, [*map(from_onset, rooms)]
         self._noise = functools.lru_cache(2 * _NOISES)(self._make_noise)
-
-    def training(self, number: int, config: MixtureConfig = DRY, pieces: int = 1) -> Example:
-        """A mixture of `pieces` times `SAMPLES`."""
-        return self._draw(_TRAINING, number, config, pieces)
-
-    def validation(self, number: int, config: MixtureConfig = DRY, pieces: int = 1) -> Example:
-        """A mixture whose speaker and noises `training` never uses."""
-        return self._draw(_VALIDATION, number, config, pieces)
-
-    def checksum(self) -> int:
-        """A number that changes with the speech, the recorded noise or the seed."""
-        signals = [*(each.audio for part in self._parts for each in part), *self._recorded]
-        return functools.reduce(lambda crc, x: zlib.crc32(x.tobytes(), crc), signals, self._seed)
 
     def _draw(self, part: int, number: int, config: MixtureConfig, pieces: int) -> Example:
         rng = np.random.default_rng([self._seed, part, number])
@@ -107,7 +157,10 @@ class MixtureDataset:
             step = 25 * rng.random() ** 1.5
             speech = _take_turns(rng, speech, second * 10 ** (rng.choice([-step, step]) / 20))
             lift = max(lift, other_lift, 0.7 * step)
-        return Example(mix(_key(rng), speech * (not speechless), noises, config, lift), speaker)
+        own = self._rooms and rng.random() < 0.5
+        room = self._rooms[rng.integers(len(self._rooms))] if own else None
+        mixture = mix(_key(rng), speech * (not speechless), noises, config, lift, room)
+        return Example(mixture, speaker)
 
     def _voice(
         self, rng: np.random.Generator, part: int, samples: int, config: MixtureConfig
@@ -122,14 +175,10 @@ class MixtureDataset:
     def _speech(self, rng: np.random.Generator, part: int, samples: int) -> _Sentence:
         """A cut that holds speech: one of a pause alone would teach that its hiss is a voice."""
         for _ in range(_TRIES):
-            audio, speaker = self._sentence(rng, part)
+            audio, speaker = self._split.draw(rng, part)
             if (cut := _sped(rng, audio, samples)).std() > 0.45:
                 break
         return _Sentence(cut, speaker)
-
-    def _sentence(self, rng: np.random.Generator, part: int) -> _Sentence:
-        ends = self._ends[part]
-        return self._parts[part][np.searchsorted(ends, rng.integers(ends[-1]), "right")]
 
     def _layer(
         self,
@@ -144,22 +193,25 @@ class MixtureDataset:
         cuts: list[np.ndarray] = []
         while len(cuts) < pieces:
             index = oldest + int(rng.integers(_NOISES))
-            if vocal or self._kind(part, index) not in VOCAL:
+            if vocal or self._kind(part, index) not in (*VOCAL, _RECORDED):
                 noise, cut = self._noise(part, index), _sped if front else _cut
                 cuts += [cut(rng, noise, SAMPLES) for _ in range(min(rng.geometric(0.1), pieces))]
         return np.concatenate(cuts[:pieces])
 
     def _kind(self, part: int, index: int) -> str:
+        if self._recorded and index % 2:
+            return _RECORDED
         rng = np.random.default_rng([self._seed, _KIND, part, index])
         return KINDS[rng.choice(len(KINDS), p=SHARES)]
 
     def _make_noise(self, part: int, index: int) -> Float[np.ndarray, " samples"]:
         rng = np.random.default_rng([self._seed, _NOISE, part, index])
-        if self._recorded and index % 2:
-            noise = _cut(rng, self._recorded[int(rng.integers(len(self._recorded)))], SAMPLES)
+        if (kind := self._kind(part, index)) == _RECORDED:
+            whole = self._recorded[int(rng.integers(len(self._recorded)))]
+            share = np.split(whole, [int(0.9 * len(whole))])[part]
+            noise = _cut(rng, share if len(share) else whole, SAMPLES)
             return (noise / (np.abs(noise).max() or 1)).astype(np.float16)
-        crowd = [_cut(rng, self._sentence(rng, _TRAINING).audio, SAMPLES) for _ in range(CROWD)]
-        kind = self._kind(part, index)
+        crowd = [_cut(rng, self._split.draw(rng, _TRAINING).audio, SAMPLES) for _ in range(CROWD)]
         return np.asarray(generate_noise(_key(rng), np.stack(crowd), kind=kind), np.float16)
 
 
@@ -183,7 +235,7 @@ def _take_turns(rng: np.random.Generator, first: np.ndarray, second: np.ndarray)
 def _cut(rng: np.random.Generator, audio: np.ndarray, length: int) -> np.ndarray:
     """A stretch from anywhere in a signal, which starts again when it ends."""
     piece = audio[rng.integers(len(audio)) :][:length]
-    rest = np.resize(audio[: length - len(piece)], length - len(piece))
+    rest = np.resize(audio[: length - len(piece)], (length - len(piece), *audio.shape[1:]))
     return np.concatenate([piece, rest], dtype=np.float32)
 
 

@@ -62,9 +62,11 @@ def mix(
     noises: Float[Array, "layers samples"],
     config: MixtureConfig = DRY,
     lift: ArrayLike = 0.0,
+    response: Float[Array, " taps"] | None = None,
 ) -> Mixture:
-    """Mix at an SNR of -5 to 30 dB, plus `lift`. The noisy signal's RMS is within 4 dB of one.
+    """Mix at an SNR of -5 to 30 dB, plus `lift`, and 3 dB more in a room.
 
+    `response` stands in for a generated room. The noisy signal's RMS is within 4 dB of one.
     Each source gets its own colouring, and some mixtures lose their high or low frequencies.
     """
     details, reflections, rumble = jax.random.split(key, 3)
@@ -77,8 +79,8 @@ def mix(
     room, reverberant = draw_room(rng), rng.chance(config.rooms)
 
     def in_room() -> tuple[Array, Array]:
-        response = impulse_response(reflections, room)
-        early, whole = (dry * jnp.fft.rfft(h, samples) for h in (response[:EARLY], response))
+        taps = impulse_response(reflections, room) if response is None else response
+        early, whole = (dry * jnp.fft.rfft(h, samples) for h in (taps[:EARLY], taps))
         return early * _inverse_rms(whole), whole * _inverse_rms(whole)
 
     clean, heard = jax.lax.cond(reverberant, in_room, lambda: (dry, dry))

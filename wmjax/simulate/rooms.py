@@ -1,4 +1,4 @@
-"""The impulse responses of generated rooms, from a booth to a hall. None is measured."""
+"""The impulse responses of generated rooms, from a booth to a hall."""
 
 from __future__ import annotations
 
@@ -61,3 +61,9 @@ def impulse_response(key: Array, room: Room) -> Float[Array, " samples"]:
     walls = colour(rng, POINTS, rng.uniform(0, 6)) * low_pass(POINTS, rng.uniform(2500, 12000), 1)
     tail = unit(jnp.fft.irfft(tail * spread(walls, bins)) * (time < 1.9)) / np.sqrt(_LENGTH)
     return tail.at[0].add(amplitude(room.drr))
+
+
+def from_onset(response: Float[np.ndarray, " any"]) -> Float[np.ndarray, " samples"]:
+    """A user's response in the form of the generated ones: from just before its peak, for 2 s."""
+    cut = response[max(int(abs(response).argmax()) - 16, 0) :][:_LENGTH]
+    return np.pad(cut / abs(cut).max(), (0, _LENGTH - len(cut))).astype(np.float32)

@@ -28,7 +28,7 @@ def load_checkpoint(
 ) -> Progress:
     """Read the progress of `run` through `stages`; `params` gives the structure."""
     arrays, metadata, _ = load_arrays(path, **_FORMAT)
-    if changed := [name for name, value in run.items() if metadata["run"].get(name) != value]:
+    if changed := [n for n in run | metadata["run"] if metadata["run"].get(n) != run.get(n)]:
         raise InputError(f"{path}: is of a run that differs in {', '.join(changed)}")
     curve = tuple(Point(*point) for point in metadata["curve"])
     like = params, None

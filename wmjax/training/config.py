@@ -31,16 +31,18 @@ class TrainConfig:
         decay: The share of the steps, at the end, in which the rate falls to `last_rate`.
         last_rate: As a share of `rate`.
         weight_decay: Each step takes this times the rate off the weights.
+        clip: The greatest norm of a step's gradient. A few hard mixtures have ten times the usual.
     """
 
     rounds: int = 700
     batch: int = 4
     pieces: int = 1
     long: float = 0.1
-    rate: float = 0.004
+    rate: float = 0.003
     decay: float = 0.7
     last_rate: float = 0.0
     weight_decay: float = 0.04
+    clip: float = 2.5
     mixture: MixtureConfig = MixtureConfig()  # noqa: RUF009
     loss: LossConfig = LossConfig()  # noqa: RUF009
 
@@ -48,7 +50,11 @@ class TrainConfig:
         for name in ("rounds", "batch", "pieces"):
             if getattr(self, name) < 1:
                 raise InputError(f"{name} must be at least 1")
-        shares = {name: value for name, value in vars(self).items() if isinstance(value, float)}
+        if self.clip <= 0:
+            raise InputError("clip must be above 0")
+        shares = {
+            n: getattr(self, n) for n in ("long", "rate", "decay", "last_rate", "weight_decay")
+        }
         for name, share in (shares | vars(self.mixture)).items():
             if not 0 <= share <= 1:
                 raise InputError(f"{name} must lie between 0 and 1, not {share}")

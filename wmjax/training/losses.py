@@ -30,11 +30,11 @@ class LossConfig:
         erasure: `erasure`, the speech that was lost.
     """
 
-    telephone: float = 0.35
-    wide_band: float = 0.6
-    envelope: float = 6.0
-    spectral: float = 3.0
-    si_sdr: float = 0.08
+    telephone: float = 0.3
+    wide_band: float = 0.8
+    envelope: float = 9.0
+    spectral: float = 3.5
+    si_sdr: float = 0.09
     erasure: float = 2.0
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from jaxtyping import Array
 
     from wmjax.methods.learned import LearnedParams
-    from wmjax.simulate.dataset import Example, MixtureDataset
+    from wmjax.simulate.dataset import Dataset, Example
     from wmjax.simulate.mixing import Mixture
     from wmjax.training.config import StageConfig, TrainConfig
 
@@ -34,7 +34,7 @@ _WARM_STEPS, _LONG, _VALIDATION_BATCHES = 100, 4, 48
 
 
 def network_stage(
-    config: StageConfig, dataset: MixtureDataset, *, loss: Loss | None = None, first: int = 0
+    config: StageConfig, dataset: Dataset, *, loss: Loss | None = None, first: int = 0
 ) -> Stage:
     """Train one network of `learned`, grown to `config.model` if it is smaller.
 
@@ -113,7 +113,7 @@ def _optimiser(train: TrainConfig) -> optax.GradientTransformation:
         consistent_rms=0.2,
         muon_weight_dimension_numbers=matrices,
     )
-    return optax.chain(optax.clip_by_global_norm(5.0), muon)
+    return optax.chain(optax.clip_by_global_norm(train.clip), muon)
 
 
 def _batch_loss(loss: Loss, network: Network, mixtures: Mixture) -> Array:

@@ -22,7 +22,7 @@ from wmjax.training.tuner import chosen_leaves, tuning_stage
 
 if TYPE_CHECKING:
     from wmjax.methods.method import Method
-    from wmjax.simulate.dataset import MixtureDataset
+    from wmjax.simulate.dataset import Dataset
     from wmjax.training.loop import Stage
 
 
@@ -38,7 +38,7 @@ class Plan(NamedTuple):
 
     start: Any
     rates: set[int]
-    stages: Callable[[Any, Mapping[int, MixtureDataset]], list[Stage]]
+    stages: Callable[[Any, Mapping[int, Dataset]], list[Stage]]
     record: dict[str, Any]
 
 

@@ -21,11 +21,12 @@ if TYPE_CHECKING:
 
     from wmjax.corpus.corpus import Corpus
     from wmjax.methods.method import Method
-    from wmjax.simulate.dataset import Example, MixtureDataset
+    from wmjax.simulate.dataset import Dataset, Example
 
 ROUNDS, BATCH, RATE = 120, 6, 0.04
 """The defaults. The rate is Adam's first, as a share of each parameter's range."""
-_LOSS = LossConfig(wide_band=0.15, erasure=0.0)
+_LOSS = LossConfig(0.35, 0.15, 6.0, 3.0, 0.08, erasure=0.0)
+"""The weights that the shipped parameters of the matching methods were fitted with."""
 
 
 def speaker_number(corpus: Corpus | None, speaker: str) -> int:
@@ -49,7 +50,7 @@ def chosen_leaves(params: Any, only: Sequence[str]) -> Any:
 def tuning_stage(
     method: Method,
     corpus: Corpus | None,
-    dataset: MixtureDataset,
+    dataset: Dataset,
     *,
     only: Sequence[str] = (),
     rounds: int = ROUNDS,

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from wmjax.errors import InputError
-from wmjax.simulate.dataset import SAMPLES, MixtureDataset
+from wmjax.simulate.dataset import SAMPLES, MixtureDataset, PairDataset
 from wmjax.simulate.mixing import DRY, mix
 from wmjax.simulate.noise import CROWD, KINDS, generate_noise
 
@@ -118,3 +118,22 @@ def test_recorded_noise_is_used_beside_the_generated():
 def test_silent_and_empty_recordings_do_not_count():
     with pytest.raises(InputError, match="at least two"):
         MixtureDataset([*voices(1), (np.zeros(9000), "mute"), (np.zeros(0), "absent")])
+
+
+def test_half_of_the_rooms_are_the_users_own():
+    response = np.zeros(9000)
+    response[[500, 4500]] = 1, 0.5
+    hiss = np.random.default_rng(0).normal(size=SAMPLES)
+    dataset = MixtureDataset([(hiss, "one"), (hiss, "two")], rooms=[response])
+    config, own = replace(DRY, rooms=1.0, noiseless=1.0), []
+    for number in range(10):
+        clean, noisy = dataset.training(number, config).mixture
+        own.append(np.allclose(noisy, clean + 0.5 * np.roll(clean, 4000), atol=1e-3))
+    assert 2 <= sum(own) <= 8
+
+
+def test_a_recorded_pair_is_cut_in_step_and_keeps_its_ratio():
+    ramp = np.linspace(1, 2, 20_000)
+    clean, noisy = PairDataset([(ramp, 3 * ramp, who) for who in "ab"]).training(0).mixture
+    np.testing.assert_allclose(noisy, 3 * clean, rtol=2e-3)
+    assert len(noisy) == SAMPLES and 0.6 < noisy.std() < 1.6
