@@ -1,6 +1,8 @@
 """Zhan et al., Tables 1 and 2: the binary masks' log-spectral distortion and output SNR.
 
-`time-only` is mask2d without its neighbour factor. With the paper's data:
+`time-only` is mask2d without its neighbour factor, and `2015-time-only` is mask2d-2015 without.
+`literal` is mask2d-2015 without its two departures; `transposed` and `constrained` have one each.
+`crowd` is a hundred talkers of `--training`. With the paper's data:
   python -m experiments.mask_scores --speech timit-core:TIMIT --noise NOISEX --generated ''
 
 Example:
@@ -9,23 +11,32 @@ Example:
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from typing import Any
 
 from absl import flags
 from tqdm import tqdm
 
+import wmjax
 from experiments.common import runner
-from experiments.common.joined import generated_noise, joined_pairs, trials
+from experiments.common.joined import crowd, generated_noise, joined_pairs, trials
 from experiments.common.summary import gains, grouped, means
 from experiments.lab import Lab, System
 from wmjax.datasets.suites import read_noise
 from wmjax.files.tables import Row
+from wmjax.presence.mask2d_2015 import LITERAL
 
 METRICS = ("lsd", "snr")
 _SNRS = (-5.0, 0.0, 5.0, 10.0)
 _METHODS = ("imcra", "cshmm", "proposed")
-_STANDS_FOR = {"cockpit": "f16"}
+_STANDS_FOR = {"cockpit": "f16", "crowd": "babble"}
+_TIME_ONLY = {"time-only": "mask2d", "2015-time-only": "mask2d-2015"}
+_READINGS = {
+    "literal": LITERAL,
+    "transposed": dataclasses.replace(LITERAL, transposed=True),
+    "constrained": dataclasses.replace(LITERAL, constrained=True),
+}
 # For each SNR in `_SNRS`, the three methods' figures.
 _PUBLISHED = {
     "lsd": {
@@ -72,8 +83,9 @@ _PUBLISHED = {
 
 
 def define(options: flags.FlagValues) -> None:
-    flags.DEFINE_list("methods", None, "The masks. Gains are the last one's over each.", options)
-    flags.DEFINE_list("generated", None, "Noises besides --noise: white, cockpit.", options)
+    flags.DEFINE_list("methods", None, "The masks.", options)
+    flags.DEFINE_list("compared", None, "Whose gains to give. Empty: the last mask's.", options)
+    flags.DEFINE_list("generated", None, "Noises besides --noise: white, cockpit, crowd.", options)
     flags.DEFINE_multi_float(
         "lead", None, "Seconds of noise before the speech.", flag_values=options
     )
@@ -81,7 +93,10 @@ def define(options: flags.FlagValues) -> None:
 
 def run(lab: Lab) -> None:
     pairs, seed = joined_pairs(lab), lab.flags.seed
-    noises = {name: generated_noise(name, seed) for name in lab.flags.generated}
+    noises = {
+        name: crowd(lab) if name == "crowd" else generated_noise(name, seed)
+        for name in lab.names("generated", ("white", "cockpit", "crowd"))
+    }
     noises |= {path.stem.lower(): read_noise(path) for path in lab.noises()}
     systems = {method: _system(lab, method) for method in lab.flags.methods}
     rows = []
@@ -96,12 +111,18 @@ def run(lab: Lab) -> None:
     lab.csv("files", rows)
     lab.table("table_1_lsd", _beside_published(rows, "lsd"))
     lab.table("table_2_snr", _beside_published(rows, "snr"))
-    lab.table("gains", _gains(rows, lab.flags.methods[-1]))
+    lab.table("means", _means(rows))
+    compared = [name for name in lab.flags.compared if name in systems] or lab.flags.methods[-1:]
+    lab.table("gains", [row for method in compared for row in _gains(rows, method)])
 
 
 def _system(lab: Lab, method: str) -> System:
-    if method == "time-only":
-        return lab.system("mask2d", lab.params("mask2d")._replace(neighbour_weight=0.0))
+    if whole := _TIME_ONLY.get(method):
+        return lab.system(whole, lab.params(whole)._replace(neighbour_weight=0.0))
+    if method in _READINGS:
+        paper = wmjax.find_method("mask2d-2015")
+        tracker = dataclasses.replace(paper.settings, settings=_READINGS[method])
+        return lab.system(dataclasses.replace(paper, settings=tracker))
     return lab.system(method)
 
 
@@ -125,6 +146,14 @@ def _beside_published(rows: list[Any], metric: str) -> list[Row]:
     return table
 
 
+def _means(rows: list[Any]) -> list[Row]:
+    return [
+        label | {"method": method, "mixtures": len(files)} | means(files, METRICS)
+        for label, methods in _split(rows, "lead", "noise")
+        for method, files in methods.items()
+    ]
+
+
 def _gains(rows: list[Any], best: str) -> list[Row]:
     """Paired over the pairs of sentences, whose SNRs are averaged: those are not independent."""
     table: list[Row] = []
@@ -135,7 +164,7 @@ def _gains(rows: list[Any], best: str) -> list[Row]:
         }
         table += [
             label
-            | {f"{best} over": method, "pairs": len(scores)}
+            | {"method": best, "over": method, "pairs": len(scores)}
             | gains(by_pair[best], scores, METRICS)
             for method, scores in by_pair.items()
             if method != best

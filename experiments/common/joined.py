@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from wmjax.errors import InputError
 from wmjax.files.audio import read_mono
 
 _NOISE_SECONDS = 60
+_CROWD = 100
+"""The talkers in NOISEX-92's babble."""
 
 
 class Trial(NamedTuple):
@@ -43,6 +46,17 @@ def generated_noise(name: str, seed: int) -> np.ndarray:
     roar = 1 / (1 + (hertz / 800) ** 2) + 0.02
     whines = sum(1 / (1 + ((hertz - centre) / 30) ** 2) for centre in (2750, 4300))
     return np.fft.irfft(np.fft.rfft(white) * np.sqrt(roar + whines))
+
+
+def crowd(lab: Lab) -> np.ndarray:
+    """A hundred talkers of `--training` at one level, each repeating a sentence."""
+    talkers = {one.speaker: one.path for one in lab.speech(lab.flags.training)}
+    random, time = np.random.default_rng(lab.flags.seed), np.arange(_NOISE_SECONDS * RATE)
+    total = np.zeros(len(time))
+    for path in itertools.islice(itertools.cycle(talkers.values()), _CROWD):
+        sentence = mix(read_mono(path), None, 0)[0]
+        total += sentence.take(time + random.integers(len(sentence)), mode="wrap")
+    return total
 
 
 def trials(

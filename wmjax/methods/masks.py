@@ -32,6 +32,6 @@ def _method(name: str, summary: str) -> Method:
 
 
 MASK2D = _method("mask2d", "The 2-D speech mask, repaired, as a binary mask.")
-MASK2D_2015 = _method("mask2d-2015", "The 2-D speech mask as published, as a binary mask.")
+MASK2D_2015 = _method("mask2d-2015", "The paper's 2-D speech mask, as a binary mask.")
 CSHMM = _method("cshmm", "Ying and Yan's constrained sequential HMM, as a binary mask.")
 IMCRA = _method("imcra", "Cohen's IMCRA, as a binary mask.")

@@ -1,7 +1,11 @@
-"""The 2-D speech mask as Zhan et al. (2015) published it. `mask2d` is the repaired one.
+"""The 2-D speech mask of Zhan et al. (2015). `mask2d` goes further from the paper.
+
+Read to the letter, the model loses the speech within seconds. It works with c transposed in
+eq. 28, and the two Gaussians held apart on every frame. `LITERAL` undoes these two departures,
+and docs/mask.md gives the worth of each.
 
 The paper omits the initial EM, so this uses `constraints.initial_em`. It reads eq. 14's first
-kappa as state j's, and the index f of eqs. 22 to 24 as d. It departs from the paper only where
+kappa as state j's, and the index f of eqs. 22 to 24 as d. Either reading departs where
 the equations have no finite value:
 
 - Eq. 29 is normalised each frame, or it would underflow. Eqs. 25 and 26 do not change, and
@@ -27,23 +31,40 @@ if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Float
 
 _LEAST_VARIANCE = 1.0
+_GAP = 8.0
+"""The least distance in dB from the noise's mean to the speech's."""
 
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Settings:
-    """`reach` is the paper's D and `opening` its M. Nothing is rescaled to another `grid`."""
+    """`reach` is the paper's D and `opening` its M. Nothing is rescaled to another `grid`.
+
+    Attributes:
+        transposed: Eq. 28 takes c from the bin's state to its neighbour's, not the other way.
+        constrained: Hold the two Gaussians apart on every frame, not only in the initial EM.
+    """
 
     grid: Grid = HALF_OVERLAP
     reach: int = 5
     opening: int = 40
+    transposed: bool = True
+    constrained: bool = True
+
+
+LITERAL = Settings(transposed=False, constrained=False)
 
 
 class Params(NamedTuple):
-    """The paper's forgetting factor, and how near a transition may come to 0 or 1."""
+    """The paper's forgetting factor, and how near a transition may come to 0 or 1.
+
+    The paper gives no margin; ours was chosen on development speech in generated noise.
+    `neighbour_weight` is the exponent of eq. 28; zero leaves each bin's chain on its own.
+    """
 
     alpha: ArrayLike = 0.97
-    margin: ArrayLike = 0.01
+    margin: ArrayLike = 0.1
+    neighbour_weight: ArrayLike = 1.0
 
 
 class State(NamedTuple):
@@ -62,7 +83,7 @@ def init(settings: Settings, params: Params, power: Float[Array, "frames bins"])
     The states start with equal shares, or the first frame of speech would move its mean at once.
     """
     levels = frames.decibels(frames.opening(power, settings.opening))
-    gaussians = constraints.initial_em(levels, levels.mean(0), gap=8.0, spread=(4.0, 7.0))
+    gaussians = constraints.initial_em(levels, levels.mean(0), gap=_GAP, spread=(4.0, 7.0))
     even = jnp.full_like(gaussians.share, 0.5)
     time, frequency = markov.sticky(0.9, power.shape[1]), markov.sticky(0.8, settings.reach)
     return State(gaussians._replace(share=even), time, frequency, even, even)
@@ -75,7 +96,8 @@ def step(
     level = frames.decibels(power)
     densities = markov.log_densities(state.gaussians, level)
     own = densities[1] - densities[0]
-    evidence = own + neighbour_factor(densities, state.frequency)
+    neighbours = neighbour_factor(densities, state.frequency, settings.transposed)
+    evidence = own + params.neighbour_weight * neighbours
     forward = markov.pair_posterior(state.forward, state.time, own).sum(0)  # Eq. 29.
     posterior = markov.pair_posterior(state.forward, state.time, evidence).sum(0)  # Eq. 25.
     pairs = markov.pair_posterior(state.posterior, state.time, evidence)  # Eq. 26.
@@ -83,8 +105,12 @@ def step(
 
     newton = params.alpha, jnp.floor(params.alpha / (1 - params.alpha)), params.margin
     gaussians = markov.adapt_gaussians(state.gaussians, level, posterior, params.alpha)
+    gaussians = gaussians._replace(variance=jnp.maximum(gaussians.variance, _LEAST_VARIANCE))
+    if settings.constrained:
+        # A departure: left free, the two states share out the noise between them.
+        gaussians = constraints.constrain(gaussians, _GAP, (_LEAST_VARIANCE**0.5, jnp.inf))
     new = State(
-        gaussians=gaussians._replace(variance=jnp.maximum(gaussians.variance, _LEAST_VARIANCE)),
+        gaussians=gaussians,
         time=markov.adapt_transitions(state.time, pairs, *newton),
         frequency=markov.adapt_transitions(state.frequency, across, *newton),
         forward=forward,
@@ -96,13 +122,16 @@ def step(
 
 
 def neighbour_factor(
-    densities: Float[Array, "2 bins"], frequency: Transitions
+    densities: Float[Array, "2 bins"], frequency: Transitions, transposed: bool
 ) -> Float[Array, " bins"]:
     """log Psi(speech) - log Psi(noise) by eq. 28, from log b."""
     reach = frequency.to_speech.shape[1]
     above = _above(densities, reach, beyond=-jnp.inf)[..., :-1]
     scaled = jnp.exp(above - above.max((0, 1)))
-    noise, speech = jnp.sum(scaled[:, None] * frequency.matrix[..., None], (0, 2))
+    # A departure: as printed, the sum runs over the states that c leaves. Its weights then add
+    # up to more for the commoner state, which is favoured whatever the neighbours hold.
+    matrix = frequency.matrix.swapaxes(0, 1) if transposed else frequency.matrix
+    noise, speech = jnp.sum(scaled[:, None] * matrix[..., None], (0, 2))
     return jnp.append(jnp.log(speech / noise), 0)
 
 

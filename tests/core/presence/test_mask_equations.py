@@ -31,7 +31,7 @@ def newton(old, smoothed, posterior, alpha, margin):
     return new
 
 
-def algorithm_1(start, power, alpha, margin):
+def algorithm_1(start, power, alpha, margin, literal):
     def last_axis_first(array):
         return np.moveaxis(np.array(array, float), -1, 0)
 
@@ -45,7 +45,8 @@ def algorithm_1(start, power, alpha, margin):
         psi, before, product_before = np.ones((bins, 2)), forward.copy(), product
         for f, j in itertools.product(range(bins), STATES):
             above = itertools.product(range(1, min(reach, bins - 1 - f) + 1), STATES)
-            psi[f, j] = sum(b[f + d, h] * c[d - 1, h, j] for d, h in above) or 1
+            weights = c[:, :, j] if literal else c[:, j, :]
+            psi[f, j] = sum(b[f + d, h] * weights[d - 1, h] for d, h in above) or 1
             forward[f, j] = sum(before[f, i] * a[f, i, j] * b[f, j] for i in STATES)
         forward /= forward.sum(1, keepdims=True)
         product = forward * psi
@@ -60,13 +61,17 @@ def algorithm_1(start, power, alpha, margin):
             keep = alpha * share[f] / smoothed
             kappa[f] = np.maximum(keep * kappa[f] + (1 - keep) * (x[f] - mu[f]) ** 2, 1)
             mu[f], share[f] = keep * mu[f] + (1 - keep) * x[f], smoothed
+            if not literal:
+                mu[f, 1], kappa[f, 1] = max(mu[f, 1], mu[f, 0] + 8), kappa[f].max()
         soft.append(gamma[:, 1])
     return np.array(soft)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-7), (np.float32, 2e-3)])
-def test_the_published_scan_is_algorithm_1(dtype, tolerance):
-    settings, params, power = mask2d_2015.Settings(), mask2d_2015.Params(), bursts(120, 12)
+@pytest.mark.parametrize("literal", [False, True])
+def test_the_published_scan_is_algorithm_1(literal, dtype, tolerance):
+    settings = mask2d_2015.LITERAL if literal else mask2d_2015.Settings()
+    params, power = mask2d_2015.Params(), bursts(120, 12)
 
     @jax.jit
     def run(power):
@@ -76,7 +81,7 @@ def test_the_published_scan_is_algorithm_1(dtype, tolerance):
 
     with jax.enable_x64(dtype == np.float64):
         start, soft = run(power.astype(dtype))
-        expected = algorithm_1(start, power, *params)
+        expected = algorithm_1(start, power, params.alpha, params.margin, literal)
     assert expected.std() > 0.1
     np.testing.assert_allclose(np.asarray(soft), expected, atol=tolerance)
 
