@@ -1,7 +1,7 @@
 """Ming and Crookes, Table II: wide matching against frame and segment methods.
 
 The published figures stand in brackets. With the paper's data:
-  --speech timit-core:TIMIT --corpus timit-train:TIMIT --noise AURORA --noises ''
+  --speech timit-core:TIMIT --corpus timit-train:TIMIT --noise AURORA --noises '' --seconds ''
 
 Example:
   python -m experiments.enhancement --data DATA --corpus CORPUS

@@ -16,7 +16,7 @@ import wmjax
 from experiments.common import runner
 from experiments.common.summary import gains, means
 from experiments.lab import Lab
-from wmjax.search.recognition import viterbi_scoring
+from wmjax.search.recognition import posterior_scoring, viterbi_scoring
 
 _METRICS = ("pesq_raw", "stoi")
 
@@ -36,6 +36,7 @@ def _centred(corpus: wmjax.Corpus, settings: wmjax.SearchSettings) -> wmjax.Scor
 
 _FORMS: dict[str, Callable[[wmjax.Corpus, wmjax.SearchSettings], wmjax.Scoring]] = {
     "paper": viterbi_scoring,
+    "posterior": posterior_scoring,
     "steps": _steps_only,
     "centred": _centred,
 }

@@ -1,6 +1,6 @@
-"""Ming and Crookes, section V-A: wider ranges of gain, and other numbers of bands.
+"""Ming and Crookes: the worth of each of our departures, and of section V-A's choices.
 
-The paper gives no figures. It says that wider ranges help a little, and that more bands help.
+That section gives no figures. It says that wider gains help a little, and that more bands help.
 
 Example:
   python -m experiments.sensitivity --data DATA --corpus CORPUS

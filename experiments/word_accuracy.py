@@ -70,7 +70,7 @@ def run(lab: Lab) -> None:
         scored[word] = rows
     tables.write_files(lab, scored)
     lab.table("table_5", tables.by_snr(scored, "accuracy", 1, paper.TABLE_V))
-    tables.write_margins(lab, scored, "wide", ["accuracy"])
+    tables.write_margins(lab, scored, ("wide-2017", "wide"), ["accuracy"])
 
 
 def _transcriber(lab: Lab) -> Callable[[np.ndarray], str]:

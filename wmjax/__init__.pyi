@@ -22,6 +22,7 @@ from .methods.wide import render as render
 from .recognizer.decode import Alignment as Alignment
 from .search.mesh import make_mesh as make_mesh
 from .search.recognition import Scoring as Scoring
+from .search.recognition import frame_scoring as frame_scoring
 from .search.settings import SearchSettings as SearchSettings
 from .signal.analysis import analyse as analyse
 from .signal.clip import Clip as Clip

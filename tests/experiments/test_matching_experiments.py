@@ -17,6 +17,7 @@ from experiments.common.matching import chains, design, paper, tables
 from experiments.common.matching.variants import variant
 from experiments.common.quick import SHIPPED
 from wmjax.datasets.databases import read_folder
+from wmjax.methods.published import LITERAL
 from wmjax.search.problem import make_query
 
 
@@ -96,9 +97,14 @@ def test_a_variant_makes_its_changes(lab):
     assert set(corpus.names) < set(variant(lab, "wide+minutes=1").corpus.names)
 
 
+def test_the_literal_variant_is_the_papers_words(lab):
+    assert variant(lab, "wide-2017+literal").method.settings == LITERAL
+
+
 @pytest.mark.parametrize(
     "word",
     [
+        "wide+literal",
         "wide+lambda=1",
         "wide+lam=nan",
         "wide+lam",

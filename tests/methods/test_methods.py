@@ -5,12 +5,14 @@ import functools
 import jax
 import numpy as np
 import pytest
-from scipy import signal
+from scipy import signal, special, stats
 
 import wmjax
+from wmjax.corpus.posteriors import log_posteriors
 from wmjax.methods import published
 from wmjax.methods.table import NAMES
 from wmjax.metrics import output_snr, stoi
+from wmjax.recognizer.features import features
 from wmjax.search.start import segment_start
 
 enhancer = functools.cache(wmjax.Enhancer)
@@ -81,6 +83,23 @@ def test_the_shipped_parameters_and_corpus_keep_their_scores(
     assert stoi(clean, enhanced) == pytest.approx(intelligibility, abs=0.001)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["fsc", "wide-2017", "mask2d-2015"])
+def test_the_papers_methods_remove_noise(name, sentence):
+    clean, noisy = sentence
+    assert output_snr(clean, enhancer(name)(noisy, 16_000)) > output_snr(clean, noisy) + 3
+
+
+def test_the_posterior_is_b_over_its_sum_whatever_the_bands():
+    corpus = wmjax.load_corpus().subset([0])
+    model, x = corpus.recognizer, features(corpus.mel)[::20, None, None].astype(float)
+    gaussians = stats.norm.logpdf(x, model.means, np.sqrt(model.variances)).sum(3)
+    log_b = special.logsumexp(gaussians + model.log_weights, axis=2)
+    wanted = special.log_softmax(log_b, axis=1)[np.arange(len(x)), corpus.states[::20]]
+    for each in (corpus, corpus.with_bands(30)):
+        np.testing.assert_allclose(log_posteriors(each)[::20], wanted, atol=2e-3)
+
+
 def test_parameters_choose_their_method(sentence, tmp_path):
     params = wmjax.Params()._replace(temperature=0.0)
     wmjax.save_params(tmp_path / "p", params, "wide")
@@ -100,23 +119,25 @@ def test_match_and_render_are_wide(sentence):
     assert error.std() < 0.02 * noisy.std()
 
 
-def test_the_published_reconstruction_is_eqs_16_to_18(sentence):
+@pytest.mark.parametrize("literal", [False, True])
+def test_the_published_reconstruction_is_eqs_16_to_18(literal, sentence):
     noisy, ready = sentence[1], enhancer("segment")
     settings, params, (corpus_index, source) = ready.method.settings, ready.params, ready.prepared
     clip = wmjax.pad(noisy)
     analysis = wmjax.analyse(clip, 40)
     chain = segment_start(published.pose(settings, params, ready.prepared, analysis), source)
     gains = np.asarray(chain.gain) * np.linspace(0.5, 2, len(chain.gain), dtype=np.float32)
+    settings, exponent = (published.LITERAL, 1) if literal else (settings, 0.5)
     found = published.reconstruct(
         settings, params, corpus_index.corpus, clip, chain._replace(gain=gains)
     )
 
-    power = np.asarray(analysis.power, float)
+    power = np.asarray(analysis.power, float) ** exponent
     estimates = [[] for _ in power]
     for k, first in enumerate(np.asarray(chain.segments.index)[gains > 0]):
         for offset, spectrum in enumerate(corpus_index.corpus.spectra(first + np.arange(11))):
             if (time := 3 * k + offset - 5) >= 0:
-                estimates[time].append(gains[k] * spectrum)
+                estimates[time].append(params.level * gains[k] * spectrum**exponent)
     speech = np.array([np.mean(each or [np.zeros(257)], 0) for each in estimates])
     noise, filters = np.maximum(power - speech, 0)[:10].mean(0), []
     for x, s in zip(power, speech, strict=True):

@@ -80,12 +80,22 @@ def softmax_weights(score: Float[Array, "positions kept"], temperature: ArrayLik
 
 
 def speech_estimate(
-    settings: Settings, params: Params, analysis: Analysis, kept: Kept
+    settings: Settings,
+    params: Params,
+    analysis: Analysis,
+    kept: Kept,
+    gains: Float[Array, " positions"] | None = None,
 ) -> Float[Array, "frames bands"]:
-    """Eq. 16 over the kept candidates as well as the overlaps: the RMS of compressed power."""
+    """Eq. 16 over the kept candidates as well as the overlaps: the RMS of compressed power.
+
+    `gains` replace the chain's. Each position's other candidates are scaled in proportion.
+    """
     rescored = rescore(settings, params, analysis, kept)
     share = softmax_weights(rescored.score, params.temperature)
-    segments = jnp.sum((share * rescored.gain**2)[..., None, None] * rescored.compressed**2, axis=1)
+    gain = rescored.gain
+    if gains is not None:
+        gain *= safe.divide(gains, kept.gain)[:, None]
+    segments = jnp.sum((share * gain**2)[..., None, None] * rescored.compressed**2, axis=1)
     offset = jnp.linspace(-1, 1, settings.search.length)
     weight = share.sum(1)[:, None] * jnp.exp(-(offset**2) * params.taper)
     average = overlap_average(segments, weight, settings.search.hop, len(analysis.mel))

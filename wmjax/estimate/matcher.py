@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import jax
 
 from wmjax.search.index import CorpusIndex
-from wmjax.search.recognition import viterbi_scoring
+from wmjax.search.recognition import posterior_scoring, viterbi_scoring
 from wmjax.search.settings import SearchSettings
 from wmjax.signal import safe
 from wmjax.signal.mel import with_deltas
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
-class MatchSettings:
+class IndexSettings:
     """The static settings of every wide-matching method.
 
     Attributes:
@@ -44,12 +44,29 @@ class MatchSettings:
     memory: int | None = None
 
 
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class MatchSettings(IndexSettings):
+    """The static settings of `wide-2017`, `fsc` and `segment`.
+
+    The defaults depart from the paper in three places; `methods.published.LITERAL` in none.
+
+    Attributes:
+        magnitude_features: Match the square root of mel power, not the power.
+        magnitude_filter: Apply eqs. 16 to 18 to magnitudes, not to power.
+    """
+
+    scoring: Callable[[Corpus, SearchSettings], Scoring] = posterior_scoring
+    magnitude_features: bool = True
+    magnitude_filter: bool = True
+
+
 class Matcher(NamedTuple):
     corpus_index: CorpusIndex
     source: Source
 
 
-def make_matcher(settings: MatchSettings, corpus: Corpus, compression: float) -> Matcher:
+def make_matcher(settings: IndexSettings, corpus: Corpus, compression: ArrayLike) -> Matcher:
     featurize = functools.partial(features, settings, compression)
     scoring = settings.scoring(corpus, settings.search)
     corpus_index = CorpusIndex(settings.search, corpus, featurize, scoring)
@@ -58,7 +75,7 @@ def make_matcher(settings: MatchSettings, corpus: Corpus, compression: float) ->
 
 @jax.jit
 def features(
-    settings: MatchSettings,
+    settings: IndexSettings,
     compression: ArrayLike,
     mel: Float[Array, "frames bands"],
     first: ArrayLike,

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from wmjax.estimate.matcher import Matcher, MatchSettings, features, make_matcher
+from wmjax.errors import InputError
+from wmjax.estimate.matcher import IndexSettings, Matcher, features, make_matcher
 from wmjax.search.engine import search, top_k
 from wmjax.search.index import MARGIN
 from wmjax.search.objective import Correlation, HeldScale
@@ -17,22 +18,24 @@ from wmjax.search.problem import Problem, make_query
 from wmjax.search.start import parallel_start
 from wmjax.signal import safe
 from wmjax.signal.mel import across_bands
+from wmjax.signal.tracing import detached, traced
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
 
     from wmjax.corpus.corpus import Corpus
     from wmjax.estimate.params import Params
-    from wmjax.search.engine import Result, TopK
+    from wmjax.search.engine import TopK
     from wmjax.search.start import Sample
     from wmjax.signal.analysis import Analysis
+    from wmjax.signal.clip import Clip
 
 _SAMPLE = 2048
 
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
-class Settings(MatchSettings):
+class Settings(IndexSettings):
     """The static settings of `wide`.
 
     Attributes:
@@ -77,7 +80,12 @@ class Report(NamedTuple):
 
 def prepare(settings: Settings, params: Params, corpus: Corpus) -> Prepared:
     """Of the parameters, only `compression` matters here."""
-    matcher = make_matcher(settings, corpus, float(np.asarray(params.compression)))
+    compression = params.compression
+    if not traced(compression):
+        compression = float(np.asarray(compression))
+    elif settings.mesh is not None:
+        raise InputError("with a mesh, params.compression cannot be traced; close over it")
+    matcher = make_matcher(settings, corpus, compression)
     return Prepared(matcher, matcher.corpus_index.sample(_SAMPLE))
 
 
@@ -96,30 +104,37 @@ def pose(settings: Settings, params: Params, analysis: Analysis) -> Problem:
     return Problem(query, weights, objective, lam=params.lam)
 
 
-def solve(
-    settings: Settings, params: Params, prepared: Prepared, analysis: Analysis, barred: int = -1
-) -> tuple[Problem, Result]:
-    """Search the whole corpus, but for the speaker numbered `barred`."""
+def find(
+    settings: Settings,
+    params: Params,
+    prepared: Prepared,
+    clip: Clip,
+    analysis: Analysis,
+    barred: int = -1,
+) -> tuple[Kept, Report]:
+    """Search the whole corpus, but for the speaker numbered `barred`. This has no gradient.
+
+    The features come from `analysis`. Only a recognizer's score may listen to `clip`.
+    """
+    corpus_index, source = prepared.matcher
+    params, analysis, grammar = detached((params, analysis, corpus_index.scoring.grammar_for(clip)))
     problem = pose(settings, params, analysis)._replace(barred_speaker=np.int32(barred))
     start = parallel_start(problem, prepared.sample)
-    if np.asarray(params.lam) != 0:
-        problem = problem._replace(grammar=prepared.matcher.corpus_index.scoring.grammar)
-    return problem, search(problem, prepared.matcher.source, start)
+    if traced(params.lam) or np.asarray(params.lam) != 0:
+        problem = problem._replace(grammar=grammar)
+    result = search(problem, source, start)
+    best = top_k(problem, result, grammar)
+    kept = Kept(best, *_fetch(settings, corpus_index.corpus, best.index), result.chain.gain)
+    return kept, Report(result.trace, result.sweeps, result.rounds, result.converged)
 
 
-def find(
-    settings: Settings, params: Params, prepared: Prepared, analysis: Analysis, barred: int = -1
-) -> tuple[Kept, Report]:
-    """`solve`, and fetch the kept candidates from the corpus, which may lie in its file."""
-    problem, result = solve(settings, params, prepared, analysis, barred)
-    corpus_index = prepared.matcher.corpus_index
-    best = top_k(problem, result, corpus_index.scoring.grammar)
-
-    corpus, margin = corpus_index.corpus, MARGIN * settings.deltas
-    index = np.minimum(np.asarray(best.index), len(corpus.mel) - 1)
-    frames = index[..., None] + np.arange(-margin, settings.search.length + margin)
-    sentence = np.searchsorted(corpus.frame_bounds, index, side="right")
-    bounds = corpus.frame_bounds[np.stack([sentence - 1, sentence], -1)] - [0, 1] - frames[..., :1]
-    mel = jax.device_put(np.take(corpus.mel, frames, axis=0, mode="clip"))
-    report = Report(result.trace, result.sweeps, result.rounds, result.converged)
-    return Kept(best, mel, jax.device_put(bounds.astype(np.int32)), result.chain.gain), report
+def _fetch(settings: Settings, corpus: Corpus, index: Array) -> tuple[Array, Array]:
+    """`Kept.mel` and `Kept.bounds`. On the host, only those frames are read from the file."""
+    xp: Any = jnp if traced(index) else np
+    margin, frame_bounds = MARGIN * settings.deltas, xp.asarray(corpus.frame_bounds)
+    first = xp.minimum(xp.asarray(index), len(corpus.mel) - 1)[..., None]
+    frames = first + np.arange(-margin, settings.search.length + margin)[None, None]
+    sentence = xp.searchsorted(frame_bounds, first, side="right")
+    ends = xp.concatenate([frame_bounds[sentence - 1], frame_bounds[sentence] - 1], -1)
+    mel = xp.take(xp.asarray(corpus.mel), frames, axis=0, mode="clip")
+    return jax.device_put((mel, (ends - frames[..., :1]).astype(np.int32)))

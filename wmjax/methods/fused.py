@@ -94,7 +94,7 @@ def observe(
 ) -> Evidence:
     analysis = analyse(clip, prepared.bands)
     presence, noise, cleaned = _track_noise(params, analysis)
-    found = matching.find(settings, params.wide, prepared, cleaned, barred)
+    found = matching.find(settings, params.wide, prepared, clip, cleaned, barred)
     return Evidence(clip, analysis, presence, noise, *found)
 
 

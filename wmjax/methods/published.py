@@ -1,8 +1,12 @@
-"""Wide matching as Ming and Crookes (2017) published it, and their two reduced forms.
+"""The wide matching of Ming and Crookes (2017), and their two reduced forms.
+
+Read to the letter, the method makes speech worse. It works with magnitudes where the paper says
+power, in the features and in eqs. 16 to 18, and with log b as a state posterior. `LITERAL` undoes
+these three departures, and docs/reproduction.md gives the worth of each.
 
 Where the paper is silent, each corpus sentence and the input are divided by their levels, the
-chain's ends are padded by reflection, and eq. 17 starts from its first ten frames. There are
-two departures: the gain is found in closed form (`search.objective.Correlation`), and a step
+chain's ends are padded by reflection, and eq. 17 starts from its first ten frames. Under either
+reading the gain is found in closed form (`search.objective.Correlation`), and a step
 that the HMMs forbid has a finite cost (`search.recognition.FORBIDDEN`).
 """
 
@@ -22,6 +26,7 @@ from wmjax.methods.method import Method
 from wmjax.search.engine import search
 from wmjax.search.objective import Correlation
 from wmjax.search.problem import Problem, make_query
+from wmjax.search.recognition import viterbi_scoring
 from wmjax.search.start import segment_start
 from wmjax.signal import safe
 from wmjax.signal.analysis import analyse
@@ -37,33 +42,53 @@ if TYPE_CHECKING:
     from wmjax.signal.clip import Clip
 
 
+LITERAL = MatchSettings(scoring=viterbi_scoring, magnitude_features=False, magnitude_filter=False)
+"""The paper's words: power throughout, and log b as a density."""
+
+
 class PublishedParams(NamedTuple):
-    """The paper's values of lambda, the gain range, R_min and eq. 17's alpha."""
+    """The paper's values of lambda, the gain range, R_min and eq. 17's alpha.
+
+    `level` multiplies eq. 16. It is the corpus's level against the input's, which the paper
+    leaves unset and its correlation ignores. Of 1, 2 and 3, it was chosen on development speech.
+    """
 
     lam: ArrayLike = 0.1
     gain_low: ArrayLike = 0.5
     gain_high: ArrayLike = 2.0
     least_correlation: ArrayLike = 0.1
     alpha: ArrayLike = 0.95
+    level: ArrayLike = 2.0
 
 
 def prepare(settings: MatchSettings, params: PublishedParams, corpus: Corpus) -> Matcher:
-    return make_matcher(settings, corpus, compression=1.0)
+    return make_matcher(settings, corpus, _compression(settings))
+
+
+def _compression(settings: MatchSettings) -> float:
+    """A departure: on power, a few loud vowels decide the correlation."""
+    return 0.5 if settings.magnitude_features else 1.0
 
 
 def pose(
-    settings: MatchSettings, params: PublishedParams, matcher: Matcher, heard: Analysis
+    settings: MatchSettings,
+    params: PublishedParams,
+    matcher: Matcher,
+    heard: Analysis,
+    clip: Clip | None = None,
 ) -> Problem:
-    """Eq. 11 on uncompressed mel power."""
-    grammar = matcher.corpus_index.scoring.grammar if np.asarray(params.lam) != 0 else None
-    return _pose(settings, params, heard)._replace(grammar=grammar)
+    """Eq. 11. Only a recognizer's score that listens to the input needs `clip`."""
+    problem = _pose(settings, params, heard)
+    if np.asarray(params.lam) == 0:
+        return problem
+    return problem._replace(grammar=matcher.corpus_index.scoring.grammar_for(clip))
 
 
 @jax.jit
 def _pose(settings: MatchSettings, params: PublishedParams, analysis: Analysis) -> Problem:
     length = analysis.frame_mask.sum()
     weights = jnp.tile(analysis.band_mask.astype(analysis.mel.dtype), 3 if settings.deltas else 1)
-    weighted = weights * features(settings, 1.0, analysis.mel, 0, length - 1)
+    weighted = weights * features(settings, _compression(settings), analysis.mel, 0, length - 1)
     return Problem(
         make_query(settings.search, weighted, length),
         weights,
@@ -94,15 +119,21 @@ def _filter(
 ) -> Float[Array, " samples"]:
     """Eqs. 16, 17 and 18."""
     weight = jnp.broadcast_to(gain[:, None] > 0, spectra.shape[:2]).astype(gain.dtype)
-    segments = gain[:, None, None] * spectra
-    speech = overlap_average(segments, weight, settings.search.hop, len(analysis.power))
-    noise = recursive_noise(analysis.power, speech, params.alpha)
+    noisy = analysis.power
+    if settings.magnitude_filter:
+        # A departure: on power, another voice's harmonics cut deep holes in the talker's.
+        noisy, spectra = safe.root(noisy), safe.root(spectra)
+    if settings.magnitude_filter != settings.magnitude_features:
+        gain = safe.root(gain, 0.5 if settings.magnitude_filter else 2.0)
+    segments = params.level * gain[:, None, None] * spectra
+    speech = overlap_average(segments, weight, settings.search.hop, len(noisy))
+    noise = recursive_noise(noisy, speech, params.alpha)
     return istft(safe.divide(speech, speech + noise) * analysis.spectrum, len(clip.audio))
 
 
 def _run(settings: MatchSettings, params: PublishedParams, matcher: Matcher, clip: Clip) -> Array:
     corpus = matcher.corpus_index.corpus
-    problem = pose(settings, params, matcher, analyse(clip, corpus.mel.shape[1]))
+    problem = pose(settings, params, matcher, analyse(clip, corpus.mel.shape[1]), clip)
     result = search(problem, matcher.source, segment_start(problem, matcher.source))
     return reconstruct(settings, params, corpus, clip, result.chain)
 
@@ -111,13 +142,13 @@ def _run_segment(
     settings: MatchSettings, params: PublishedParams, matcher: Matcher, clip: Clip
 ) -> Array:
     corpus = matcher.corpus_index.corpus
-    problem = pose(settings, params, matcher, analyse(clip, corpus.mel.shape[1]))
+    problem = _pose(settings, params, analyse(clip, corpus.mel.shape[1]))
     return reconstruct(settings, params, corpus, clip, segment_start(problem, matcher.source))
 
 
 WIDE_2017 = Method(
     name="wide-2017",
-    summary="Wide matching as published.",
+    summary="The paper's wide matching, on magnitudes.",
     run=_run,
     settings=MatchSettings(),
     params=PublishedParams,

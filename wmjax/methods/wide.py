@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from wmjax.datasets.sentences import checked
+from wmjax.errors import InputError
 from wmjax.estimate.blend import speech_estimate
 from wmjax.estimate.filtering import guided_gain
 from wmjax.estimate.matching import Settings, find, prepare
 from wmjax.estimate.params import BOUNDS, Params
 from wmjax.methods.method import Method, Tuning
 from wmjax.signal.analysis import analyse
-from wmjax.signal.clip import pad
-from wmjax.signal.stft import GRID, istft
+from wmjax.signal.clip import Clip, pad, padded_length
+from wmjax.signal.stft import GRID, RATE, istft
+from wmjax.signal.tracing import detached, traced
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
@@ -25,7 +28,6 @@ if TYPE_CHECKING:
 
     from wmjax.corpus.corpus import Corpus
     from wmjax.estimate.matching import Kept, Prepared, Report
-    from wmjax.signal.clip import Clip
 
 
 @jax.tree_util.register_dataclass
@@ -41,12 +43,13 @@ class Match:
 
     @property
     def chain(self) -> Int[Array, "*batch positions"]:
-        """The corpus frame at which each position's segment starts."""
-        return self.kept.top_k.index[..., : self._positions, 0]
+        """The corpus frame at which each position's segment starts; -1 past `length`."""
+        index, _, valid = self.kept.top_k
+        return jnp.where(valid, index, -1)[..., : self._positions, 0]
 
     @property
     def gains(self) -> Float[Array, "*batch positions"]:
-        """Each segment's gain, on the compressed features."""
+        """Each segment's gain, on the compressed features; zero past `length`."""
         return self.kept.gain[..., : self._positions]
 
     @property
@@ -69,30 +72,73 @@ def match(
     corpus: Corpus,
     params: Params | None = None,
     settings: Settings | None = None,
+    *,
+    length: ArrayLike | None = None,
 ) -> Match:
-    """The exact search, for 16 kHz mono. It runs outside `jit`, and has no gradient."""
-    audio = checked(noisy, "audio")
+    """The exact search, for 16 kHz mono. It works under `jit` and `vmap`, and has no gradient.
+
+    Only the first `length` samples count, so that sentences can be batched as padded rows.
+    """
+    clip, samples = _clip(noisy, length)
     params, settings = params or Params(), settings or Settings()
-    prepared = _prepared(settings, float(np.asarray(params.compression)), corpus)
-    return dataclasses.replace(observe(settings, params, prepared, pad(audio)), samples=len(audio))
+    compression = detached(params.compression)
+    # Under `jit` too, the corpus is prepared now, and no tracer is left in the cache.
+    with jax.ensure_compile_time_eval():
+        if traced(compression):
+            prepared = prepare(settings, Params(compression=compression), corpus)
+        else:
+            prepared = _prepared(settings, float(np.asarray(compression)), corpus)
+    return dataclasses.replace(observe(settings, params, prepared, clip), samples=samples)
 
 
-def render(params: Params, match: Match) -> Float[Array, " samples"]:
-    """The enhanced audio. It is differentiable in `params`, and works under `jit` and `vmap`."""
-    return _render(match.settings, params, match.clip, match.kept)[: match.samples]
+def render(
+    params: Params, match: Match, gains: ArrayLike | None = None
+) -> Float[Array, " samples"]:
+    """The enhanced audio. It works under `jit` and `vmap`.
+
+    It is differentiable in `params`, and in `gains`, which take the place of `match.gains`.
+    """
+    chosen = None
+    if gains is not None:
+        if np.shape(gains) != match.gains.shape:
+            raise InputError(
+                f"gains: expected the shape {match.gains.shape}, not {np.shape(gains)}"
+            )
+        chosen = jnp.pad(jnp.asarray(gains), (0, len(match.kept.gain) - len(match.gains)))
+    return _render(match.settings, params, match.clip, match.kept, chosen)[: match.samples]
 
 
 def observe(
     settings: Settings, params: Params, prepared: Prepared, clip: Clip, barred: int = -1
 ) -> Match:
-    kept, report = find(settings, params, prepared, analyse(clip, prepared.bands), barred)
+    kept, report = find(settings, params, prepared, clip, analyse(clip, prepared.bands), barred)
     return Match(settings, clip, kept, report, len(clip.audio))
 
 
+def _clip(noisy: Any, length: Any) -> tuple[Clip, int]:
+    """The padded input, and the samples that it came with. What has a value is checked."""
+    audio = noisy if traced(noisy) else checked(noisy, "audio")
+    if audio.ndim != 1:
+        raise InputError(f"audio: expected mono samples, not the shape {audio.shape}")
+    samples = len(audio)
+    if length is None and not traced(audio):
+        return pad(audio), samples
+    length = samples if length is None else length
+    whole = np.ndim(length) == 0 and jnp.issubdtype(jnp.result_type(length), jnp.integer)
+    if not whole or not (traced(length) or 0 <= int(length) <= samples):
+        raise InputError(f"length: expected one whole number from 0 to {samples}")
+    length = jnp.clip(length, 0, samples).astype(jnp.int32)
+    audio = jnp.where(jnp.arange(samples) < length, audio, 0).astype(jnp.float32)
+    padded = jnp.pad(audio, (0, padded_length(samples) - samples))
+    return Clip(padded, length, jnp.float32(RATE / 2)), samples
+
+
 @jax.jit
-def _render(settings: Settings, params: Params, clip: Clip, kept: Kept) -> Array:
+def _render(
+    settings: Settings, params: Params, clip: Clip, kept: Kept, gains: Array | None
+) -> Array:
     analysis = analyse(clip, kept.mel.shape[-1])
-    speech = speech_estimate(settings, params, analysis, kept)
+    speech = speech_estimate(settings, params, analysis, kept, gains)
     return istft(guided_gain(params.filter, analysis, speech) * analysis.spectrum, len(clip.audio))
 
 

@@ -19,6 +19,7 @@ from wmjax.search.chain import (
     worth,
 )
 from wmjax.search.sweep import Progress, converge
+from wmjax.signal.tracing import traced
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
@@ -94,7 +95,7 @@ def search(problem: Problem, source: Source, chain: Chain) -> Result:
     progress = _begin(problem, chain)
     found = source.shortlist(problem._replace(wanted=problem.query.mask), chain)
     result = _sweep_shortlist(problem, progress, found, found.score[:, -1], progress.sweeps)
-    if isinstance(result.converged, jax.core.Tracer):
+    if traced(result.converged):
         return jax.lax.while_loop(unfinished, next_round, result)
     # Outside `jit`, a source may read its file between the compiled steps.
     while unfinished(result):

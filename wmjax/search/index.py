@@ -17,10 +17,11 @@ from wmjax.search.mesh import spread_over
 from wmjax.search.scan import merge, shortlist
 from wmjax.search.shard import Shard
 from wmjax.search.start import Sample
+from wmjax.signal.tracing import traced
 
 if TYPE_CHECKING:
     from jax.sharding import Mesh
-    from jaxtyping import Array, Float, Int
+    from jaxtyping import Array, Int
 
     from wmjax.corpus.corpus import Corpus
     from wmjax.search.chain import Chain
@@ -59,11 +60,16 @@ class Split:
     read: Callable[[int], Shard]
     shards: int
     workers: int
+    streamed: bool = False
 
     def shortlist(self, problem: Problem, chain: Chain | None) -> Shortlist:
         def scan(number: int) -> Shortlist:
             return jax.block_until_ready(shortlist(problem, chain, self.read(number)))
 
+        if traced((problem, chain)):
+            if self.streamed:
+                raise InputError("under jit or vmap the corpus must fit in Settings.memory")
+            return merge([shortlist(problem, chain, self.read(n)) for n in range(self.shards)])
         with ThreadPoolExecutor(self.workers) as pool:
             found = pool.map(scan, range(self.shards))
             return functools.reduce(lambda best, more: merge([best, more]), found)
@@ -109,7 +115,8 @@ class CorpusIndex:
         workers = max(min(cores, tiles * tile // _CORE_SHARE), 1)
         if tiles > fitting:
             part = max(fitting // (4 * workers), 1)
-            return Split(functools.partial(self.shard, part * tile), -(-tiles // part), workers)
+            read = functools.partial(self.shard, part * tile)
+            return Split(read, -(-tiles // part), workers, streamed=True)
         shards = [self.shard(-(-tiles // workers) * tile, number) for number in range(workers)]
         return Split(shards.__getitem__, workers, workers) if shards[1:] else Resident(shards[0])
 
@@ -136,9 +143,10 @@ class CorpusIndex:
         labels = self.speaker[index], self.scoring.kind[index], self.scoring.own[index]
         return Sample(*jax.device_put((features[:, MARGIN:-MARGIN], index, *labels)))
 
-    def _features(self, frames: Int[np.ndarray, " rows"]) -> Float[np.ndarray, "rows features"]:
+    def _features(self, frames: Int[np.ndarray, " rows"]) -> Array | np.ndarray:
         """The features of runs of consecutive frames, right but for each run's margins."""
-        return np.asarray(self.featurize(*self._rows(frames)))
+        features = self.featurize(*self._rows(frames))
+        return features if traced(features) else np.asarray(features)
 
     def _rows(self, frames: Int[np.ndarray, " rows"]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         bounds = self.corpus.frame_bounds

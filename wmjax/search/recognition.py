@@ -2,24 +2,31 @@
 
 A score has two parts. Each corpus segment has its `own` score, whatever stands beside it. It
 also has a `kind`, and a `Grammar` scores the chain's sequence of kinds. A pass over the corpus
-then asks the grammar once for each kind, not once for each segment.
+then asks the grammar once for each kind, not once for each segment. A grammar that is made from
+the input lets the score depend on what was heard.
 """
 
 from __future__ import annotations
 
+import dataclasses
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from wmjax.corpus.posteriors import log_posteriors
+from wmjax.errors import InputError
 from wmjax.recognizer.model import STATES_PER_PHONE
+from wmjax.signal.stft import GRID
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Bool, Float, Int
+    from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
     from wmjax.corpus.corpus import Corpus
     from wmjax.search.settings import SearchSettings
+    from wmjax.signal.clip import Clip
 
 FORBIDDEN = float(np.log(1e-6))
 """log a of a step that the HMMs forbid. The paper's -inf would give nearly every chain, the
@@ -50,11 +57,19 @@ class Scoring(NamedTuple):
     """log H = (the chain's own scores + the grammar's total) / the chain's net frames.
 
     Entry n of `kind` and `own` describes the segment that starts at corpus frame n.
+    `grammar` may be a function that makes one from the input.
     """
 
     kind: Int[np.ndarray, " frames"]
     own: Float[np.ndarray, " frames"]
-    grammar: Grammar
+    grammar: Grammar | Callable[[Clip], Grammar]
+
+    def grammar_for(self, clip: Clip | None) -> Grammar:
+        if hasattr(self.grammar, "swaps"):
+            return self.grammar  # type: ignore[return-value]
+        if clip is None:
+            raise InputError("this recognizer's score listens to the input, and needs its clip")
+        return self.grammar(clip)
 
 
 class StateGrammar(NamedTuple):
@@ -125,6 +140,30 @@ def _stay(table: Array, label: Array, frames: Array) -> Array:
     return jnp.where(label >= 0, table[label, jnp.clip(frames, 1, table.shape[1]) - 1], 0)
 
 
+class FrameGrammar(NamedTuple):
+    """Scores each net frame's label by what was heard there. A kind is a run of labels."""
+
+    labels: Int[Array, "kinds hop"]
+    log_posteriors: Float[Array, "frames classes"]
+
+    @property
+    def size(self) -> int:
+        return self.labels.shape[0]
+
+    def total(self, kinds: Array, live: Array) -> Array:
+        scores = self._score(jnp.arange(len(kinds))[:, None], kinds)
+        return jnp.where(live, scores, 0).sum()
+
+    def swaps(self, kinds: Array, live: Array, position: Array, options: Array) -> Array:
+        return self._score(position[None, None], options)
+
+    def _score(self, position: Array, kinds: Array) -> Array:
+        hop = self.labels.shape[1]
+        time = position * hop + jnp.arange(hop)[None] - hop // 2
+        time = jnp.clip(time, 0, len(self.log_posteriors) - 1)
+        return self.log_posteriors[time, self.labels[kinds]].sum(1)
+
+
 def net_frames(values: np.ndarray, settings: SearchSettings) -> np.ndarray:
     """For the segment that starts at each frame, the values of its middle `hop` frames."""
     skipped = (settings.length - settings.hop) // 2
@@ -135,16 +174,53 @@ def net_frames(values: np.ndarray, settings: SearchSettings) -> np.ndarray:
 def viterbi_scoring(corpus: Corpus, settings: SearchSettings) -> Scoring:
     """The paper's score: the stored triplets of eq. 14 stand in for a Viterbi search."""
     model = corpus.recognizer
-    shape = (len(model.log_transitions),) * settings.hop
-    runs = np.ravel_multi_index(tuple(net_frames(corpus.states, settings).T), shape)
-    seen = np.unique(runs)
+    kind, runs = _runs(corpus.states, settings)
     tables = (
-        np.stack(np.unravel_index(seen, shape), axis=1).astype(np.int32),
+        runs,
         np.maximum(model.log_transitions, FORBIDDEN),
         model.log_state_durations,
         model.log_phone_durations,
     )
     own = net_frames(corpus.log_likelihoods, settings).sum(1)
-    return Scoring(
-        np.searchsorted(seen, runs).astype(np.int32), own, StateGrammar(*jax.device_put(tables))
-    )
+    return Scoring(kind, own, StateGrammar(*jax.device_put(tables)))
+
+
+def posterior_scoring(corpus: Corpus, settings: SearchSettings) -> Scoring:
+    """The paper's score, but for a departure: log b is the posterior of the frame's state.
+
+    As a density, b is highest in silence, by far more than any fit can repay.
+    """
+    normalised = dataclasses.replace(corpus, log_likelihoods=log_posteriors(corpus))
+    return viterbi_scoring(normalised, settings)
+
+
+def frame_scoring(
+    labels: np.ndarray, recognize: Callable[[Clip], ArrayLike], settings: SearchSettings
+) -> Scoring:
+    """log H is the mean log posterior, in the input, of the label that the chain puts there.
+
+    `labels` holds a class for each corpus frame. `recognize` gives log posteriors for the padded
+    input, a row for each frame of `GRID` and a column for each class.
+    """
+    kind, runs = _runs(np.asarray(labels), settings)
+
+    def listen(clip: Clip) -> FrameGrammar:
+        scores, frames = jnp.asarray(recognize(clip)), GRID.frames(len(clip.audio))
+        if scores.ndim != 2 or len(scores) != frames or scores.shape[1] <= runs.max():
+            wanted = frames, int(runs.max()) + 1
+            raise InputError(f"log posteriors: expected the shape {wanted}, not {scores.shape}")
+        # The last segment may reach past the input, and must not hear the padding.
+        last = GRID.frames(clip.length) - 1
+        scores = jnp.maximum(scores[jnp.minimum(jnp.arange(frames), last)], FORBIDDEN)
+        return FrameGrammar(jnp.asarray(runs), scores)
+
+    return Scoring(kind, np.zeros(len(kind), np.float32), listen)
+
+
+def _runs(labels: np.ndarray, settings: SearchSettings) -> tuple[np.ndarray, np.ndarray]:
+    """Each segment's kind, and each kind's net run of labels."""
+    shape = (int(labels.max()) + 1,) * settings.hop
+    runs = np.ravel_multi_index(tuple(net_frames(labels, settings).T), shape)
+    seen = np.unique(runs)
+    table = np.stack(np.unravel_index(seen, shape), axis=1)
+    return np.searchsorted(seen, runs).astype(np.int32), table.astype(np.int32)

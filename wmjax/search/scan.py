@@ -70,10 +70,12 @@ class _Chunk(NamedTuple):
 
 
 @jax.jit
+@jax.custom_batching.sequential_vmap
 def shortlist(problem: Problem, chain: Chain | None, shard: Shard) -> Shortlist:
     """Find the blocks that would add most to `chain`, or with no chain, those of best ZNCC.
 
-    The rows of positions that the problem does not want mean nothing.
+    The rows of positions that the problem does not want mean nothing. Under `vmap` the passes
+    take turns: each skips its own padding, and the memory of a pass does not grow with the batch.
     """
     query, settings = problem.query, problem.query.settings
     score, blocks = _best_blocks(problem, _chunks(problem, chain), shard)

@@ -32,9 +32,12 @@ class Clip(NamedTuple):
         return jnp.arange(grid.frames(self.audio.shape[0])) < grid.frames(self.length)
 
 
+def padded_length(samples: int) -> int:
+    return SHORTEST << (max(samples - 1, 0) // SHORTEST).bit_length()
+
+
 def pad(audio: Float[ArrayLike, " samples"], bandwidth: float = RATE / 2) -> Clip:
     """Pad audio on the host, where a new length compiles nothing."""
     samples = np.asarray(audio, np.float32)
-    padded = SHORTEST << (max(len(samples) - 1, 0) // SHORTEST).bit_length()
-    zeros = np.pad(samples, (0, padded - len(samples)))
+    zeros = np.pad(samples, (0, padded_length(len(samples)) - len(samples)))
     return Clip(*jax.device_put((zeros, np.int32(len(samples)), np.float32(bandwidth))))

@@ -63,7 +63,7 @@ def corpus_frames(settings: wmjax.SearchSettings, starts: Any, clip: wmjax.Clip)
 
 def _published(settings: Any, params: Any, matcher: Any, clip: wmjax.Clip) -> Searched:
     analysis = wmjax.analyse(clip, matcher.corpus_index.corpus.mel.shape[1])
-    problem = published.pose(settings, params, matcher, analysis)
+    problem = published.pose(settings, params, matcher, analysis, clip)
     start = segment_start(problem, matcher.source)
     result = search(problem, matcher.source, start)
     fit = problem._replace(grammar=None)

@@ -21,26 +21,26 @@ def define_design(options: flags.FlagValues) -> None:
     flags.DEFINE_list("seconds", None, "LEAST,MOST: use only sentences of that length.", options)
 
 
-def sentences(lab: Lab) -> list[Utterance]:
-    """Those of `--speech` within `--seconds`. One padded length means one compilation."""
+def sentences(lab: Lab, speech: list[Utterance]) -> list[Utterance]:
+    """Those within `--seconds`. One padded length means one compilation."""
     if not lab.flags.seconds:
-        return lab.speech()
+        return speech
     try:
         least, most = map(float, lab.flags.seconds)
     except ValueError as error:
         raise InputError("--seconds: expected two numbers, such as 3.1,6.1") from error
-    if kept := [one for one in lab.speech() if least <= len(read_mono(one.path)) / RATE <= most]:
+    if kept := [one for one in speech if least <= len(read_mono(one.path)) / RATE <= most]:
         return kept
     raise InputError(f"{lab.flags.speech}: has no sentence of {least:g} to {most:g} s")
 
 
-def mixtures(lab: Lab) -> list[Mixture]:
+def mixtures(lab: Lab, speech: list[Utterance] | None = None) -> list[Mixture]:
     """The design's first `--limit` mixtures, in an order that takes noises and SNRs in turn.
 
     A condition's mixtures depend on neither the limit nor the other conditions, so a larger run,
     or one at a single SNR, reuses what is cached.
     """
-    speech, noises, snrs = sentences(lab), _noises(lab), lab.snrs
+    speech, noises, snrs = sentences(lab, speech or lab.speech()), _noises(lab), lab.snrs
     if not snrs:
         raise InputError("--snrs: expected at least one")
     conditions, period = len(noises) * len(snrs), math.lcm(len(noises), len(snrs))

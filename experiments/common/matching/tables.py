@@ -31,7 +31,7 @@ def compare(
     scored = score(lab, mixtures)
     for metric, digits in DIGITS.items():
         lab.table(f"{name}_{metric}", by_snr(scored, metric, digits, published.get(metric, {})))
-    write_margins(lab, scored, "wide", list(DIGITS))
+    write_margins(lab, scored, ("wide-2017", "wide"), list(DIGITS))
 
 
 def score(lab: Lab, mixtures: Sequence[Mixture]) -> Scored:
@@ -48,14 +48,16 @@ def write_files(lab: Lab, scored: Scored) -> None:
     lab.csv("files", [{"method": word, **row} for word, rows in scored.items() for row in rows])
 
 
-def write_margins(lab: Lab, scored: Scored, word: str, metrics: Sequence[str]) -> None:
-    """If `word` was scored, its paired gains over each other method, on the noisy input."""
-    if word in scored:
-        table = [
-            {f"{word} over": other} | {name: _gain(scored[word], rows, name) for name in metrics}
-            for other, rows in scored.items()
-            if other != word
-        ]
+def write_margins(lab: Lab, scored: Scored, words: Sequence[str], metrics: Sequence[str]) -> None:
+    """The paired gains over each other method, on the noisy input, of those `words` scored."""
+    table = [
+        {"method": word, "over": other}
+        | {name: _gain(scored[word], rows, name) for name in metrics}
+        for word in words
+        for other, rows in scored.items()
+        if word in scored and other != word
+    ]
+    if table:
         lab.table("margins", table)
 
 

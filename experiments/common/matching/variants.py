@@ -1,6 +1,6 @@
 """A method with changes, written as one word, such as `wide+deltas+lam=0.01`.
 
-A change is `deltas`, `bands=N`, `minutes=N` of the corpus, or `PARAMETER=NUMBER`.
+A change is a key of `_SETTINGS`, `bands=N`, `minutes=N` of the corpus, or `PARAMETER=NUMBER`.
 """
 
 from __future__ import annotations
@@ -16,6 +16,18 @@ from absl import flags
 import wmjax
 from experiments.common.matching.design import define_design
 from experiments.lab import UNPROCESSED, Lab, System
+from wmjax.search.recognition import posterior_scoring, viterbi_scoring
+
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "deltas": {"deltas": True},
+    "power_features": {"magnitude_features": False},
+    "power_filter": {"magnitude_filter": False},
+    "density": {"scoring": viterbi_scoring},
+    "posterior": {"scoring": posterior_scoring},
+}
+_SETTINGS["literal"] = (
+    _SETTINGS["power_features"] | _SETTINGS["power_filter"] | _SETTINGS["density"]
+)
 
 
 class Variant(NamedTuple):
@@ -38,13 +50,13 @@ def variant(lab: Lab, word: str) -> Variant:
     params, corpus = lab.params(method), None
     for change in changes:
         key, _, text = change.partition("=")
-        if change == "deltas" and hasattr(method.settings, "deltas"):
-            settings = dataclasses.replace(method.settings, deltas=True)
+        if change in _SETTINGS and all(hasattr(method.settings, f) for f in _SETTINGS[change]):
+            settings = dataclasses.replace(method.settings, **_SETTINGS[change])
             method = dataclasses.replace(method, settings=settings)
         elif key in ("bands", "minutes") and method.prepare:
-            corpus = _changed(corpus or lab.corpus, key, _number(word, text), lab.flags.seed)
+            corpus = _changed(corpus or lab.corpus, key, number(word, text), lab.flags.seed)
         elif key in getattr(params, "_fields", ()) and np.isscalar(getattr(params, key)):
-            params = params._replace(**{key: _number(word, text)})
+            params = params._replace(**{key: number(word, text)})
         else:
             raise wmjax.InputError(f"{word}: {name} has no {key!r} to change")
     return Variant(method, params, corpus)
@@ -54,10 +66,10 @@ def system(lab: Lab, word: str) -> System:
     return lab.system(word) if word == UNPROCESSED else lab.system(*variant(lab, word))
 
 
-def _number(word: str, text: str) -> float:
+def number(word: str, text: str) -> float:
     try:
-        if math.isfinite(number := float(text)):
-            return number
+        if math.isfinite(value := float(text)):
+            return value
     except ValueError:
         pass
     raise wmjax.InputError(f"{word}: expected a number, not {text!r}")

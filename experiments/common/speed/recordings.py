@@ -101,9 +101,9 @@ def _multiply(frames: np.ndarray, corpus: np.ndarray, tile: tuple[int, int]) -> 
 
 
 def sweep(lab: Lab) -> Iterator[dict[str, Any]]:
-    """The search of `wide-2017` with the starter corpus, beside the paper's sweep in NumPy."""
+    """The literal `wide-2017`'s search of the starter corpus, beside the sweep in NumPy."""
     corpus, method = wmjax.load_corpus(), wmjax.find_method("wide-2017")
-    settings, params = method.settings, method.params()
+    settings, params = published.LITERAL, method.params()
     inputs = [analyse(pad(signal), 40) for signal in _noisy(lab, "dev", lab.flags.sentences)]
     matcher, paper = published.prepare(settings, params, corpus), PaperSweep(corpus)
 

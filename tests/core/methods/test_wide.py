@@ -117,6 +117,28 @@ def test_every_gradient_agrees_with_central_differences():
     np.testing.assert_allclose(grads, differences, rtol=0.02, atol=1e-7)
 
 
+@pytest.mark.slow
+def test_the_gradient_in_each_segments_gain_agrees_with_central_differences():
+    @jax.jit
+    @jax.value_and_grad
+    def at(gains, params, match):
+        return jnp.mean((wmjax.render(params, match, gains) - 0.5 * match.clip.audio) ** 2)
+
+    gains, warm, match = jax.tree.map(_in_float64, (found().gains, PARAMS, found()))
+    for params in (warm, warm._replace(temperature=np.zeros(()))):
+        with jax.enable_x64():
+            value, grads = jax.device_get(at(gains, params, match))
+            assert value == pytest.approx(float(loss(params, match)), rel=1e-9)
+            ends = [
+                [float(at(gains + sign * step, params, match)[0]) for step in 1e-7 * np.eye(17)]
+                for sign in (1, -1)
+            ]
+        assert np.all(grads != 0)
+        np.testing.assert_allclose(grads, np.subtract(*ends) / 2e-7, rtol=0.02, atol=1e-7)
+    with pytest.raises(wmjax.InputError, match="gains"):
+        wmjax.render(PARAMS, found(), gains[1:])
+
+
 def _in_float64(leaf):
     leaf = np.asarray(leaf)
     return leaf.astype(float) if leaf.dtype == np.float32 else leaf
@@ -138,6 +160,45 @@ def test_render_works_under_vmap():
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *matches)
     batched = jax.jit(jax.vmap(wmjax.render, (None, 0)))(PARAMS, stacked)
     np.testing.assert_allclose(batched, [wmjax.render(PARAMS, m) for m in matches], atol=1e-4)
+
+
+@pytest.mark.slow
+def test_match_under_jit_and_vmap_gives_the_chains_of_single_calls(monkeypatch):
+    monkeypatch.setattr("wmjax.signal.clip.SHORTEST", SAMPLES)
+    # What follows a row's length is loud, so that a search which heard it would go wrong.
+    rows, lengths = (
+        np.stack([generated_audio(SAMPLES, n) for n in (0, 1)]),
+        np.array([SAMPLES, 5000]),
+    )
+
+    @jax.jit
+    @jax.vmap
+    def batch(row, length):
+        return wmjax.match(row, CORPUS, PARAMS, SETTINGS, length=length)
+
+    with jax.checking_leaks():
+        batched = batch(rows, lengths)
+    assert batched.converged.all()
+    for row, length, chain, gains in zip(rows, lengths, batched.chain, batched.gains, strict=True):
+        single = wmjax.match(row[:length], CORPUS, PARAMS, SETTINGS)
+        count = len(single.chain)
+        np.testing.assert_array_equal(
+            chain, np.pad(single.chain, (0, 17 - count), constant_values=-1)
+        )
+        np.testing.assert_allclose(gains, np.pad(single.gains, (0, 17 - count)), atol=5e-3)
+
+
+def test_a_loss_can_be_differentiated_through_the_search():
+    def searched(params):
+        return loss(params, wmjax.match(np.ones(49_152), CORPUS, params, SETTINGS))
+
+    assert jax.eval_shape(jax.grad(searched), PARAMS).lam.shape == ()
+
+
+@pytest.mark.parametrize("length", [-1, 101, 50.0, np.array([50])])
+def test_match_refuses_a_length_that_the_row_cannot_have(length):
+    with pytest.raises(wmjax.InputError, match="length"):
+        wmjax.match(np.ones(100), CORPUS, length=length)
 
 
 @pytest.mark.parametrize("audio", [np.zeros((100, 2)), [0.0, np.nan]])

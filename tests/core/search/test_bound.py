@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from experiments.common.speed.generated import generated_corpus
-from wmjax.estimate.matcher import MatchSettings, make_matcher
+from wmjax.estimate.matcher import IndexSettings, make_matcher
 from wmjax.search.bound import carry_bound
 from wmjax.search.chain import Candidates, Chain
 from wmjax.search.objective import Correlation, HeldScale
@@ -82,7 +82,7 @@ def test_nothing_is_claimed_for_another_objective_or_with_the_recognizer():
     chain = chain_of(problem.query, np.ones((8, 11, BANDS)))
     left_out = np.full(8, -np.inf, "f")
     corpus = generated_corpus(100, bands=BANDS, phones=3)
-    grammar = make_matcher(MatchSettings(), corpus, 1.0).corpus_index.scoring.grammar
+    grammar = make_matcher(IndexSettings(), corpus, 1.0).corpus_index.scoring.grammar
     assert proves(problem, chain, chain, left_out)
     assert not proves(problem._replace(objective=Correlation(0.5, 2.0)), chain, chain, left_out)
     assert not proves(problem._replace(grammar=grammar), chain, chain, left_out)

@@ -21,7 +21,7 @@ def find_chains(process=None, port=None):
         jax.distributed.initialize(address, 2, int(process), coordinator_bind_address=address)
 
     from experiments.common.speed.generated import generated_corpus
-    from wmjax.estimate.matcher import MatchSettings, make_matcher
+    from wmjax.estimate.matcher import IndexSettings, make_matcher
     from wmjax.search.engine import search
     from wmjax.search.mesh import make_mesh
     from wmjax.search.objective import HeldScale
@@ -31,7 +31,7 @@ def find_chains(process=None, port=None):
 
     corpus = generated_corpus(1000, bands=5, phones=3, sentence=90)
     settings = SearchSettings(tile=64, chunk=6, working_set=3)
-    corpus_index, alone = make_matcher(MatchSettings(settings), corpus, 0.4)
+    corpus_index, alone = make_matcher(IndexSettings(settings), corpus, 0.4)
 
     def pose(seed):
         features = generated_corpus(48, bands=5, phones=3, seed=seed).mel ** 0.4

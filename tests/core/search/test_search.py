@@ -11,13 +11,15 @@ import pytest
 
 from experiments.common.speed.generated import generated_corpus
 from experiments.common.speed.paper_sweep import PaperSweep, golden_section, segments_of
-from wmjax.estimate.matcher import MatchSettings, make_matcher
+from wmjax.errors import InputError
+from wmjax.estimate.matcher import IndexSettings, make_matcher
 from wmjax.search.engine import search
 from wmjax.search.objective import Correlation, HeldScale, Sums, Terms
 from wmjax.search.problem import Problem, make_query
-from wmjax.search.recognition import viterbi_scoring
+from wmjax.search.recognition import frame_scoring, viterbi_scoring
 from wmjax.search.settings import SearchSettings
 from wmjax.search.start import segment_start
+from wmjax.signal.clip import Clip
 
 BANDS, PADDED = 5, 48
 CORPUS = generated_corpus(250, bands=BANDS, phones=3, sentence=45)
@@ -28,7 +30,7 @@ TWO = SearchSettings(tile=64, chunk=6, block=1, working_set=2)
 
 @functools.cache
 def matcher(settings, memory=None):
-    return make_matcher(MatchSettings(settings, memory=memory), CORPUS, compression=1.0)
+    return make_matcher(IndexSettings(settings, memory=memory), CORPUS, compression=1.0)
 
 
 def noisy_mel(seed):
@@ -92,7 +94,7 @@ def segment_zncc(x, first):
     return np.corrcoef((x - x.mean(0)).ravel(), (s - s.mean(0)).ravel())[0, 1]
 
 
-def best_swap(mel, chain, gains, scale, lam):
+def best_swap(mel, chain, gains, scale, lam, log_h=literal_log_h):
     """The most that the chain is worth after any one change of segment and gain."""
     best = -np.inf
     for position, x in enumerate(segments_of(mel)):
@@ -102,7 +104,7 @@ def best_swap(mel, chain, gains, scale, lam):
             if scale is not None or segment_zncc(x, first) >= 0.1:
                 swapped = np.where(np.arange(len(chain)) == position, first, chain)
                 fit = literal_fit(mel, swapped, tried, scale).max()
-                best = max(best, fit + (lam and lam * literal_log_h(swapped)))
+                best = max(best, fit + (lam and lam * log_h(swapped)))
     return best
 
 
@@ -159,6 +161,30 @@ def test_passes_that_skip_proved_positions_leave_no_better_swap():
     assert any(not chunks[0] and chunks.any() for chunks in scanned), "a pass had to skip a chunk"
 
 
+@pytest.mark.slow
+def test_no_single_swap_improves_a_chain_scored_by_what_the_input_holds():
+    mel, phones = generated_corpus(34, bands=BANDS, phones=3, seed=1).mel, CORPUS.states // 3
+    heard = np.log(np.random.default_rng(0).dirichlet(np.ones(3), PADDED)).astype(np.float32)
+    scoring = frame_scoring(phones, lambda clip: heard, TWO)
+    clip = Clip(np.zeros(160 * (PADDED - 1), "f"), np.array(160 * (len(mel) - 1), np.int32))
+    problem = pose(TWO, mel, 0.1, 0.8)._replace(grammar=scoring.grammar_for(clip))
+    source = make_matcher(IndexSettings(TWO, scoring=lambda *_: scoring), CORPUS, 1.0).source
+    result = search(problem, source, segment_start(problem, source))
+
+    def log_h(chain):
+        time = np.clip(np.arange(3 * len(chain)) - 1, 0, len(mel) - 1)
+        return heard[time, phones[chain[:, None] + [4, 5, 6]].ravel()].mean(dtype=float)
+
+    chain, gains = np.asarray(result.chain.segments.index)[:12], np.asarray(result.chain.gain)[:12]
+    value = literal_fit(mel, chain, gains, 0.8) + 0.1 * log_h(chain)
+    assert result.converged
+    assert result.trace[-1] == pytest.approx(value, rel=1e-5)
+    assert best_swap(mel, chain, gains, 0.8, 0.1, log_h) <= value + 1e-6 * abs(value)
+    for wrong in (heard[1:], heard[:, 1:]):
+        with pytest.raises(InputError, match=r"\(48, 3\)"):
+            frame_scoring(phones, lambda clip, wrong=wrong: wrong, TWO).grammar_for(clip)
+
+
 def test_the_start_is_each_positions_best_correlated_segment():
     mel = noisy_mel(1)
     chain = segment_start(pose(EVERYTHING, mel, 0.0), matcher(EVERYTHING).source)
@@ -180,6 +206,15 @@ def test_a_corpus_split_among_cores_gives_the_same_chain(monkeypatch):
     assert source.workers == 4
     found = search(problem, source, segment_start(problem, source)).chain.segments.index
     np.testing.assert_array_equal(found[problem.query.mask], solve(problem)[0])
+    starts = jax.jit(lambda p: segment_start(p, source))(problem), segment_start(problem, source)
+    np.testing.assert_array_equal(*(start.segments.index for start in starts))
+
+
+def test_a_streamed_corpus_is_refused_under_jit():
+    with pytest.raises(InputError, match="memory"):
+        jax.jit(segment_start, static_argnums=1)(
+            pose(TWO, noisy_mel(2), 0), matcher(TWO, 2000).source
+        )
 
 
 def test_a_barred_speaker_is_never_chosen():
@@ -191,7 +226,7 @@ def test_a_barred_speaker_is_never_chosen():
 def test_ties_go_to_the_lowest_index():
     half = CORPUS.mel[:90]
     mel = np.concatenate([half, half, np.zeros_like(CORPUS.mel[180:])])
-    source = make_matcher(MatchSettings(TWO), dataclasses.replace(CORPUS, mel=mel), 1.0).source
+    source = make_matcher(IndexSettings(TWO), dataclasses.replace(CORPUS, mel=mel), 1.0).source
     problem = pose(TWO, noisy_mel(3), 0.0)
     chain = search(problem, source, segment_start(problem, source)).chain
     assert chain.segments.index[problem.query.mask].max() < 90
@@ -219,7 +254,7 @@ def test_rounding_cannot_keep_a_perfect_or_one_segment_chain_moving(frames):
 def test_ten_thousand_positions_stay_exact():
     mel = np.concatenate([noisy_mel(seed) for seed in range(900)])[:30_000]
     settings = SearchSettings(tile=256, working_set=2)
-    source = make_matcher(MatchSettings(settings), CORPUS, 1.0).source
+    source = make_matcher(IndexSettings(settings), CORPUS, 1.0).source
     query = jax.jit(make_query)(settings, mel, len(mel))
     problem = Problem(query, np.ones(BANDS, "f"), HeldScale(0.5, 2.0, 0.8 / query.norm))
     result = search(problem, source, segment_start(problem, source))
