@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyroomacoustics
 import pytest
+import soundfile
 import soxr
 from scipy import signal
 
@@ -79,13 +80,15 @@ def test_a_held_vowel_is_kept(pitch, vibrato, noise):
     assert erased(clean, enhanced) == 0 and output_snr(clean, enhanced) > 12
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_a_talker_20_db_below_another_is_kept(order):
-    loud, quiet = speech("0880"), 0.1 * soxr.resample(speech("0930"), 1.25 * RATE, RATE)
-    clean = np.concatenate([loud, quiet][::order])
-    enhanced = wmjax.enhance(clean + hiss(len(clean), 0.001), RATE)
-    own = enhanced[len(loud) :] if order == 1 else enhanced[: len(quiet)]
-    assert erased(quiet, own) == 0 and output_snr(quiet, own) > 12
+@pytest.mark.parametrize("noise", [1e-4, 1e-3])
+@pytest.mark.parametrize("second", [0, 300])
+def test_a_talker_20_db_below_another_is_kept(second, noise):
+    voices = SPEECH.parent / "starter" / "audio.flac"
+    quiet = soundfile.read(voices, 2 * RATE, second * RATE)[0]
+    quiet *= 0.005 / quiet.std()
+    clean = np.concatenate([before := speech("0880"), quiet, speech("0930")])
+    own = wmjax.enhance(clean + hiss(len(clean), noise), RATE)[len(before) :][: len(quiet)]
+    assert erased(quiet, own) == 0 and output_snr(quiet, own) > 15
 
 
 def test_noise_alone_is_removed():
