@@ -11,8 +11,8 @@ import soundfile
 from scipy import stats
 
 import wmjax
-from experiments import chain_lengths, convergence, oracle, phone_matching, word_accuracy
-from experiments.common import runner
+from experiments import chain_lengths, convergence, oracle, phone_matching
+from experiments.common import runner, words
 from experiments.common.matching import chains, design, paper, tables
 from experiments.common.matching.variants import variant
 from experiments.common.quick import SHIPPED
@@ -199,5 +199,5 @@ def test_the_published_tables_agree_where_they_overlap():
 )
 def test_word_accuracy_ignores_case_and_punctuation(heard, accuracy):
     pytest.importorskip("jiwer")
-    found = word_accuracy.accuracy("It's a well-known rainbow.", heard)
+    found = words.accuracy("It's a well-known rainbow.", heard)
     assert found == {"accuracy": pytest.approx(accuracy), "weight": 5}

@@ -28,7 +28,7 @@ def test_each_experiment_has_a_config():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "word_accuracy"])
+@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("word_")])
 def test_quick(name, out):
     runner.launch(import_module(f"experiments.{name}"), ["--quick", f"--out={out}"])
     folder = out / "quick" / name
