@@ -58,12 +58,12 @@ LITERAL = Settings(transposed=False, constrained=False)
 class Params(NamedTuple):
     """The paper's forgetting factor, and how near a transition may come to 0 or 1.
 
-    The paper gives no margin; ours was chosen on development speech in generated noise.
+    The paper gives no margin. A wider one helps in steady noise, and harms among a few talkers.
     `neighbour_weight` is the exponent of eq. 28; zero leaves each bin's chain on its own.
     """
 
     alpha: ArrayLike = 0.97
-    margin: ArrayLike = 0.1
+    margin: ArrayLike = 0.05
     neighbour_weight: ArrayLike = 1.0
 
 
