@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from experiments.common import runner
+from wmjax.methods.table import NAMES as METHODS
 
 NAMES = sorted(
     path.stem
@@ -24,7 +25,8 @@ def out(tmp_path_factory):
 
 
 def test_each_experiment_has_a_config():
-    assert sorted(path.stem for path in runner.CONFIGS.glob("*.toml")) == NAMES
+    stems = {path.stem for path in runner.CONFIGS.glob("*.toml")}
+    assert sorted(stems - set(METHODS)) == NAMES  # A method's config is for `wmjax tune`.
 
 
 @pytest.mark.slow
