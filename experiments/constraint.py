@@ -4,7 +4,7 @@
 the published figures stand in brackets.
 
 Example:
-  python -m experiments.constraint --data DATA --corpus CORPUS
+  python -m experiments.constraint --data DATA
 """
 
 from __future__ import annotations

@@ -4,7 +4,7 @@ The paper's iteration sweeps every candidate. Ours sweeps a working set, and a p
 renews that set, so both are counted. `wide` has an objective of its own, and no R.
 
 Example:
-  python -m experiments.convergence --data DATA --corpus CORPUS
+  python -m experiments.convergence --data DATA
 """
 
 from __future__ import annotations

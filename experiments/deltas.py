@@ -1,7 +1,7 @@
 """Ming and Crookes, Table III: matching with and without delta and delta-delta spectra.
 
 Example:
-  python -m experiments.deltas --data DATA --corpus CORPUS
+  python -m experiments.deltas --data DATA
 """
 
 from __future__ import annotations

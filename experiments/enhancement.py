@@ -4,7 +4,7 @@ The published figures stand in brackets. With the paper's data:
   --speech timit-core:TIMIT --corpus timit-train:TIMIT --noise AURORA --noises '' --seconds ''
 
 Example:
-  python -m experiments.enhancement --data DATA --corpus CORPUS
+  python -m experiments.enhancement --data DATA
 """
 
 from __future__ import annotations

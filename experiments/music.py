@@ -1,9 +1,9 @@
 """Ming and Crookes, Table IV and Fig. 2: a second database, in a ringtone and a song.
 
-With the paper's data: --speech wsj0:si_et_05 --corpus timit-train:TIMIT
+With the paper's data: --speech wsj0:si_et_05 --corpus timit-train:TIMIT --seconds ''
 
 Example:
-  python -m experiments.music --data DATA --corpus CORPUS
+  python -m experiments.music --data DATA
 """
 
 from __future__ import annotations

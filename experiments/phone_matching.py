@@ -4,7 +4,7 @@ The truth is the clean sentence, aligned to its labels by the corpus's recognize
 the rate over all frames, the rate over those of speech, and the chain's share of silence, in %.
 
 Example:
-  python -m experiments.phone_matching --data DATA --corpus CORPUS
+  python -m experiments.phone_matching --data DATA
 """
 
 from __future__ import annotations

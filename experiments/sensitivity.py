@@ -3,7 +3,7 @@
 That section gives no figures. It says that wider gains help a little, and that more bands help.
 
 Example:
-  python -m experiments.sensitivity --data DATA --corpus CORPUS
+  python -m experiments.sensitivity --data DATA
 """
 
 from __future__ import annotations

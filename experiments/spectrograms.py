@@ -1,7 +1,7 @@
 """Ming and Crookes, Fig. 4: one sentence in street noise, before and after each method.
 
 Example:
-  python -m experiments.spectrograms --data DATA --corpus CORPUS
+  python -m experiments.spectrograms --data DATA
 """
 
 from __future__ import annotations

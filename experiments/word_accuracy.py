@@ -4,7 +4,7 @@ It needs the `asr` extra. Accuracy is 100 less the word error rate, so insertion
 below zero. Case and punctuation do not count.
 
 Example:
-  python -m experiments.word_accuracy --data DATA --corpus CORPUS
+  python -m experiments.word_accuracy --data DATA
 """
 
 from __future__ import annotations
