@@ -45,8 +45,9 @@ def transcriber(lab: Lab) -> Callable[[np.ndarray], str]:
 
     @functools.cache
     def model() -> Any:
-        from transformers import pipeline
+        from transformers import logging, pipeline
 
+        logging.set_verbosity_error()  # It would remark on the limit of tokens for each sentence.
         try:
             return pipeline("automatic-speech-recognition", lab.flags.recognizer)
         except (OSError, ValueError) as error:
