@@ -60,7 +60,8 @@ def make(
         packets = _film(output) if video else []
         for sound in sounds:
             packets += _sound(output, sound)
-        output.streams.audio[0].metadata.update(track_tags)
+        for track in output.streams.audio:
+            track.metadata.update(track_tags)
         if extras:
             packets += _extras(output, video)
         output.start_encoding()
