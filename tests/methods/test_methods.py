@@ -71,7 +71,12 @@ def test_the_repaired_methods_remove_noise_and_spare_clean_speech(name, sentence
 
 @pytest.mark.parametrize(
     ("name", "snr_db", "intelligibility"),
-    [("wide", 10.461, 0.9066), ("fused", 9.966, 0.9182), ("mask2d", 12.313, 0.8840)],
+    [
+        ("wide", 10.461, 0.9066),
+        ("fused", 9.966, 0.9182),
+        ("mask2d", 12.313, 0.8840),
+        ("learned", 11.467, 0.9523),
+    ],
 )
 @pytest.mark.slow
 def test_the_shipped_parameters_and_corpus_keep_their_scores(

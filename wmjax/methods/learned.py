@@ -10,7 +10,7 @@ import jax
 from wmjax.methods.method import Method
 from wmjax.methods.params import shipped_params
 from wmjax.network.config import ModelConfig
-from wmjax.network.network import Network, apply, init
+from wmjax.network.network import Network, apply, init, without_infrasound
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
@@ -29,7 +29,8 @@ class LearnedParams(NamedTuple):
 def _denoise(network: Network, clip: Clip, part: Array | None = None) -> Float[Array, " samples"]:
     frame_mask = clip.live(network.config.grid)[None]
     part = None if part is None else part[None]
-    return apply(network, clip.audio[None], frame_mask, part=part)[0]
+    enhanced = apply(network, clip.audio[None], frame_mask, part=part)[0]
+    return without_infrasound(network.config, enhanced)
 
 
 @functools.cache

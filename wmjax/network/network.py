@@ -98,6 +98,15 @@ def apply(
     return jax.vmap(lambda each: istft(each, audio.shape[1], config.grid), 1)(filtered)
 
 
+def without_infrasound(
+    config: ModelConfig, audio: Float[Array, "*batch samples"]
+) -> Float[Array, "*batch samples"]:
+    """The network's high-pass on a whole clip, where it is sharp. A frame's bins leak."""
+    samples = audio.shape[-1]
+    passed = high_pass(np.fft.rfftfreq(samples, 1 / config.rate), config.low_cut)
+    return jnp.fft.irfft(jnp.fft.rfft(audio) * passed, samples) if config.low_cut else audio
+
+
 def init_state(network: Network, batch: int = 1) -> list[Array]:
     """The state of a causal network before its first frame."""
     frame = jnp.zeros((batch, network.config.grid.bins), jnp.complex64)

@@ -7,13 +7,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 
-from wmjax.network.config import high_pass
 from wmjax.network.grow import grow
-from wmjax.network.network import Network, apply
+from wmjax.network.network import Network, apply, without_infrasound
 from wmjax.training.loop import Stage
 from wmjax.training.losses import speech_loss, treble_loss
 
@@ -117,8 +115,5 @@ def _optimiser(train: TrainConfig) -> optax.GradientTransformation:
 
 
 def _batch_loss(loss: Loss, network: Network, mixtures: Mixture) -> Array:
-    """The targets go through the network's fixed high-pass too."""
-    config, samples = network.config, mixtures.clean.shape[1]
-    passed = high_pass(np.fft.rfftfreq(samples, 1 / config.rate), config.low_cut)
-    clean = jnp.fft.irfft(jnp.fft.rfft(mixtures.clean) * passed, samples)
+    clean = without_infrasound(network.config, mixtures.clean)
     return jax.vmap(loss)(clean, apply(network, mixtures.noisy, unroll=True)).mean()
