@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 
-from wmjax.methods.method import Method
+from wmjax.methods.method import WINDOW, Method
 from wmjax.methods.params import shipped_params
 from wmjax.network.config import ModelConfig
 from wmjax.network.network import Network, apply, init, without_infrasound
@@ -44,5 +44,7 @@ LEARNED = Method[None, LearnedParams](
     summary="A network trained on generated noise and rooms. It needs no corpus.",
     run=lambda settings, params, prepared, clip: _denoise(params.network, clip),
     params=_shipped,
+    # Sentences by different talkers score 0.02 PESQ more in windows this short than in whole ones.
+    window=WINDOW // 2,
     treble=lambda params, clip, part: _denoise(params.treble, clip, part),
 )

@@ -145,13 +145,14 @@ def default(lab: Lab) -> Iterator[dict[str, Any]]:
 
 
 def one_file(lab: Lab) -> Iterator[dict[str, Any]]:
-    """One 3 s file in a new process, with the starter corpus and with `--corpus`."""
+    """One 3 s file in a new process: by the default method, and by `wide` with `--corpus`."""
     with _bench(lab, [np.resize(_noisy(lab, "dev", 1)[0], 3 * wmjax.RATE)]) as bench:
         tries = lab.flags.tries
         yield row("one 3 s file", time_command(bench.enhance(), bench.cache, tries))
         if lab.flags.corpus:
-            ours = time_command(bench.enhance(*_corpus_option(lab, bench)), bench.cache, tries)
-            yield row(f"one 3 s file, {len(lab.corpus.mel):,} frames", ours)
+            words = bench.enhance("--method", "wide", *_corpus_option(lab, bench))
+            ours = time_command(words, bench.cache, tries)
+            yield row(f"one 3 s file, wide, {len(lab.corpus.mel):,} frames", ours)
 
 
 def long(lab: Lab) -> Iterator[dict[str, Any]]:
