@@ -314,8 +314,6 @@ def test_limits_are_refused_from_the_header_under_a_memory_cap():
     script = f"""
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (700 << 20, 700 << 20))
-from tests.media import Sound, decoded, make
-from wmjax.cli.ledger import NAME as LEDGER
 from wmjax.cli.main import main
 print([main(["enhance", name + ".au", "out.wav"]) for name in {list(cases)}])
 print(main(["evaluate", "long.au", "long.au"]))
