@@ -34,6 +34,8 @@ class ModelConfig:
         decoder: The width of a last perceptron that sees the input again; zero for none.
         low_cut: The corner of a fixed high-pass against infrasound, in Hz; zero for none.
         lookahead: The frames of future that a causal network hears; -1 hears the whole clip.
+        tracking: The time constant, in frames, with which a causal network follows the input's
+            level and noise floor. With zero, the input must come with an RMS near one.
     """
 
     rate: int = RATE
@@ -51,9 +53,10 @@ class ModelConfig:
     decoder: int = 0
     low_cut: float = 0.0
     lookahead: int = -1
+    tracking: int = 0
 
     def __post_init__(self) -> None:
-        least = {"resolved": 0, "decoder": 0, "low_cut": 0, "lookahead": -1}
+        least = {"resolved": 0, "decoder": 0, "low_cut": 0, "lookahead": -1, "tracking": 0}
         for name, value in vars(self).items():
             if not value >= least.get(name, 1):
                 raise InputError(f"{name} must be at least {least.get(name, 1)}, not {value}")
@@ -64,6 +67,7 @@ class ModelConfig:
             "bands must divide subbands": self.subbands % self.bands == 0,
             "channels must be a multiple of 4": self.channels % 4 == 0,
             "states must be even": self.states % 2 == 0,
+            "only a causal network has tracking": self.causal or not self.tracking,
         }
         for rule, kept in rules.items():
             if not kept:

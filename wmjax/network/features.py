@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 FEATURES = 8
 """The inputs for each subband."""
 
-_FLOOR = 1e-5
+_FLOOR, _SILENCE = 1e-5, 1e-18
+_RUMBLE = 80
 _BLOCK, _REACH = 16, 64
 
 
@@ -40,10 +41,12 @@ def spectral_features(
     config = time.config
     pool = config.to_subbands()
     powers = time.masked(product(power(spectrum), pool))
-    height = time.masked(1.4 * (_level(powers) - _level(_noise_floor(time, powers))) - 0.3)
+    scale = _running_power(time, spectrum) if config.tracking else 1.0
+    powers, floor = powers / scale, _noise_floor(time, powers, _FLOOR * scale) / scale
+    height = time.masked(1.4 * (_level(powers) - _level(floor)) - 0.3)
     features = [_level(powers), height, *(time.delay(height, each) for each in config.neighbours)]
     for neighbour in (aligned(time, spectrum, 1), -shifted(spectrum, 1, axis=2)):
-        turn = spectrum * jnp.conj(neighbour)
+        turn = spectrum * jnp.conj(neighbour) * (1 / scale)
         size = product(jnp.sqrt(power(turn) + 1e-14), pool) + 1e-6
         features += [product(part, pool) / size for part in (turn.real, turn.imag)]
     return jnp.concatenate([x.reshape(*x.shape[:2], config.bands, -1) for x in features], -1)
@@ -54,17 +57,33 @@ def _level(powers: Float[Array, "*rest subbands"]) -> Float[Array, "*rest subban
     return 0.25 * jnp.log(powers + _FLOOR) - 0.3
 
 
-def _noise_floor(time: Timeline, powers: Float[Array, "frames batch subbands"]) -> Array:
+def _running_power(
+    time: Timeline, spectrum: Complex[Array, "frames batch bins"]
+) -> Float[Array, "frames batch 1"]:
+    """About the mean square of the recent audio, above any rumble.
+
+    The mean is of fourth roots, so that it follows a fall of 40 dB within three time constants.
+    """
+    grid = time.config.grid
+    heard = grid.hertz(time.config.rate) > _RUMBLE
+    weights = np.float32(2 / np.sum(grid.taper() ** 2) / heard.sum()) * heard[:, None]
+    root = jnp.sqrt(jnp.sqrt(product(power(spectrum), weights) + _SILENCE))
+    return (_nearby(time, root) / _nearby(time, jnp.ones_like(root))) ** 4
+
+
+def _noise_floor(
+    time: Timeline, powers: Float[Array, "frames batch subbands"], least: Array | float
+) -> Array:
     """The harmonic mean of smoothed power over about 160 frames, which the quiet ones decide."""
     delays = (1, 2, 3, 4) if time.config.causal else (-2, -1, 1, 2)
-    smooth = sum((time.delay(powers, each) for each in delays), powers) / 5 + _FLOOR
+    smooth = sum((time.delay(powers, each) for each in delays), powers) / 5 + least
     return _nearby(time, jnp.ones_like(powers[..., :1])) / _nearby(time, 1 / smooth)
 
 
 def _nearby(time: Timeline, values: Float[Array, "frames batch n"]) -> Array:
     """A weighted sum over frames: Gaussian, or exponential where the future is unknown."""
     if time.config.causal:
-        return time.recur(jnp.full_like(values, 1 / _REACH), values) + 1e-9
+        return time.recur(jnp.full_like(values, 1 / (time.config.tracking or _REACH)), values) + 1e-20
     frames, blocks = len(values), -(-len(values) // _BLOCK)
     distance = np.arange(frames)[:, None] - _BLOCK * (np.arange(blocks) + 0.5)
     weights = np.exp(-0.5 * (distance / _REACH) ** 2).astype(np.float32)

@@ -160,7 +160,7 @@ class MixtureDataset(Dataset):
         own = self._rooms and rng.random() < 0.5
         room = self._rooms[rng.integers(len(self._rooms))] if own else None
         mixture = mix(_key(rng), speech * (not speechless), noises, config, lift, room)
-        return Example(mixture, speaker)
+        return Example(_stepped(rng, mixture) if rng.random() < config.steps else mixture, speaker)
 
     def _voice(
         self, rng: np.random.Generator, part: int, samples: int, config: MixtureConfig
@@ -230,6 +230,15 @@ def _take_turns(rng: np.random.Generator, first: np.ndarray, second: np.ndarray)
     time = (np.arange(len(first), dtype=np.float32) - len(first) * rng.uniform(0.25, 0.75)) / RATE
     rising, falling = (np.clip(20 * t, 0, 1) for t in (time + rng.uniform(-0.3, 0.5), -time))
     return (falling * first + rising * second).astype(np.float32)
+
+
+def _stepped(rng: np.random.Generator, mixture: Mixture) -> Mixture:
+    """Turn the start down, or less far the end, where a loss could not see a greater fall."""
+    gain = np.ones(len(mixture.noisy), np.float32)
+    at = int(len(gain) * rng.uniform(0.15, 0.5))
+    part, most = (gain[:at], 40) if rng.random() < 0.5 else (gain[at:], 30)
+    part *= 10 ** (-rng.uniform(8, most) / 20)
+    return Mixture(gain * mixture.clean, gain * mixture.noisy)
 
 
 def _cut(rng: np.random.Generator, audio: np.ndarray, length: int) -> np.ndarray:

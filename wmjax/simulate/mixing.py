@@ -35,6 +35,7 @@ class MixtureConfig:
         noiseless: There is no noise. In a room that is twice as likely.
         speechless: There is no speech.
         infrasound: Rumble below the voice is added, up to 10 dB stronger than it.
+        steps: The whole recording's gain jumps, by up to 40 dB.
     """
 
     rooms: float = 0.35
@@ -44,6 +45,7 @@ class MixtureConfig:
     noiseless: float = 0.08
     speechless: float = 0.015
     infrasound: float = 0.15
+    steps: float = 0.0
 
 
 DRY = MixtureConfig(rooms=0.0, styles=0.0, turns=0.0, low_snr=0.6, speechless=0.0, infrasound=0.0)
