@@ -14,20 +14,25 @@ from absl import flags
 
 import wmjax
 from experiments.common import runner
+from experiments.common.options import define_names
 from experiments.common.summary import gains, means
+from experiments.common.variants import define_set
 from experiments.lab import Lab
 from wmjax.estimate.params import UNTUNED
 from wmjax.methods.fused import FUSED, FusedParams
+from wmjax.metrics import METRICS
 
 WHOLE = "whole"
 Variant = tuple[wmjax.Settings, FusedParams]
 
 
 def define(options: flags.FlagValues) -> None:
-    flags.DEFINE_list("variants", None, "What to compare with the whole method.", options)
+    known = variants(FUSED.settings, FUSED.params(), 0)
+    define_names(options, "variants", None, "What to compare with the whole method.", known)
     flags.DEFINE_list("suites", None, "Their files are pooled.", options)
-    flags.DEFINE_list("metrics", None, "The metrics to compute.", options)
+    define_names(options, "metrics", None, "The metrics to compute.", METRICS)
     flags.DEFINE_float("lam", None, "The other lambda.", 0, None, options)
+    define_set(options, "fused")
 
 
 def variants(settings: wmjax.Settings, params: FusedParams, lam: float) -> dict[str, Variant]:
@@ -48,7 +53,7 @@ def run(lab: Lab) -> None:
     choices = variants(FUSED.settings, lab.params(FUSED), lab.flags.lam)
     table: list[dict[str, Any]] = []
     scored = {}
-    for name in dict.fromkeys((WHOLE, *lab.names("variants", choices))):
+    for name in dict.fromkeys((WHOLE, *lab.flags.variants)):
         settings, params = choices[name]
         system = lab.system(replace(FUSED, settings=settings), params)
         scored[name] = rows = lab.scores(system, mixtures, names, name)

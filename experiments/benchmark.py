@@ -16,11 +16,21 @@ import jax
 from absl import flags
 
 from experiments.common import runner
+from experiments.common.options import define_names
 from experiments.lab import Lab
 
 _PARTS = {
     "core": ("matching", "mask", "scaling"),
-    "recordings": ("product", "sweep", "published_large", "starter", "default", "one_file", "long"),
+    "recordings": (
+        "product",
+        "sweep",
+        "published_large",
+        "starter",
+        "default",
+        "one_file",
+        "script",
+        "long",
+    ),
 }
 _HOMES = {part: home for home, parts in _PARTS.items() for part in parts}
 
@@ -30,7 +40,7 @@ def define(options: flags.FlagValues) -> None:
         flags.DEFINE_integer(name, None, description, 1, flag_values=options)
 
     flags.DEFINE_bool("core", False, "Only generated arrays, with no audio library.", options)
-    flags.DEFINE_list("parts", list(_HOMES), "The parts to run.", options)
+    define_names(options, "parts", list(_HOMES), "The parts to run.", _HOMES)
     count("tries", "The runs of each side, of which the quickest counts.")
     count("segments", "The size of the generated corpus.")
     count("sentences", "The sentences that the paper's sweep is timed on.")
@@ -41,7 +51,7 @@ def run(lab: Lab) -> None:
     if not lab.flags.quick:
         jax.config.update("jax_enable_compilation_cache", False)  # Or first runs would not compile.
     rows = []
-    for part in lab.names("parts", _HOMES):
+    for part in lab.flags.parts:
         if _HOMES[part] == "core" or not lab.flags.core:
             measure = getattr(import_module(f"experiments.common.speed.{_HOMES[part]}"), part)
             key = measure, lab.flags.limit, jax.devices()[0].device_kind

@@ -16,13 +16,12 @@ from tqdm import tqdm
 
 from experiments.common import runner
 from experiments.common.matching import design, tables
-from experiments.common.matching.chains import Searched, searcher
+from experiments.common.matching.chains import Searched, define_searches, searcher
 from experiments.common.matching.plots import curves, line_figure
-from experiments.common.matching.variants import define_variants
 from experiments.common.summary import grouped, means
 from experiments.lab import Lab
 
-define = define_variants
+define = define_searches
 
 _ROUNDING = 1e-6
 """A smaller fall is float32's rounding, of R or of the objective, whichever is coarser."""
@@ -49,7 +48,7 @@ def run(lab: Lab) -> None:
     mixtures = sorted(design.mixtures(lab), key=lambda mixture: mixture.snr_db or 0)
     scored, table = {}, []
     panels: dict[str, dict[str, Any]] = {}
-    for word in lab.flags.methods:
+    for word in lab.methods:
         search, _ = searcher(lab, word)
         found = [
             measures(search(one.signals()[1]))

@@ -8,10 +8,9 @@ from __future__ import annotations
 
 from experiments.common import runner
 from experiments.common.matching import design, paper, tables
-from experiments.common.matching.variants import define_variants
 from experiments.lab import Lab
 
-define = define_variants
+define = design.define_variants
 
 
 def run(lab: Lab) -> None:

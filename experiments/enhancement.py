@@ -13,13 +13,12 @@ from absl import flags
 
 from experiments.common import runner
 from experiments.common.matching import design, paper, tables
-from experiments.common.matching.variants import define_variants
 from experiments.lab import Lab
 from wmjax.datasets.suites import Mixture
 
 
 def define(options: flags.FlagValues) -> None:
-    define_variants(options)
+    design.define_variants(options)
     flags.DEFINE_integer("clean", None, "Sentences without noise too.", 0, flag_values=options)
 
 

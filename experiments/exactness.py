@@ -15,6 +15,7 @@ from absl import flags
 import wmjax
 from experiments.common import runner
 from experiments.common.speed.paper_sweep import LENGTH, segment_starts, segments_of
+from experiments.common.variants import define_set
 from experiments.lab import Lab
 from wmjax.signal.mel import filterbank
 from wmjax.signal.stft import GRID
@@ -27,6 +28,7 @@ def define(options: flags.FlagValues) -> None:
     flags.DEFINE_integer(
         "audited", None, "How many of its chains to audit.", 1, flag_values=options
     )
+    define_set(options, "wide", varied=["lam"])
 
 
 def run(lab: Lab) -> None:

@@ -19,6 +19,7 @@ import numpy as np
 import wmjax
 from experiments.common.cache import Cache, digest
 from experiments.common.sources import Sources
+from experiments.common.variants import UNPROCESSED, variant
 from wmjax import metrics
 from wmjax.errors import InputError
 from wmjax.files.figures import save_figure
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 
 System = Callable[[np.ndarray], np.ndarray]
 
-UNPROCESSED = "unprocessed"
 _PACKAGES = {"wmjax", "jax", "jaxlib", "numpy", "optax", "scipy", "soxr", "pesq", "pystoi"}
 # These choose where results go and how many there are, never what one of them is.
 _NEUTRAL_FLAGS = ("out", "config", "limit")
@@ -53,14 +53,17 @@ class Lab(Sources):
     ) -> System:
         """A method as a map of 16 kHz audio, whose outputs all experiments share.
 
-        `params` and `corpus` stand in for `--params` and `--corpus`. A method is prepared only
-        when an output is missing.
+        A name may have changes, as in `--methods`. `params` and `corpus` stand in for those that
+        it and the flags give. A method is prepared only when an output is missing.
         """
         if method == UNPROCESSED:
             return lambda noisy: noisy
-        found = wmjax.find_method(method)
-        params = self.params(found) if params is None else params
-        corpus = (corpus or self.corpus) if found.prepare else None
+        if isinstance(method, str):
+            found, given, changed = variant(self, method)
+        else:
+            found, given, changed = method, self.params(method), None
+        params = given if params is None else params
+        corpus = (corpus or changed or self.corpus) if found.prepare else None
         key = _method_digest(found, params, corpus)
         enhancer = functools.cache(lambda: wmjax.Enhancer(found, corpus, params))
         return lambda noisy: self._cache.array(

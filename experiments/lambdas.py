@@ -14,7 +14,9 @@ from absl import flags
 
 import wmjax
 from experiments.common import runner
+from experiments.common.options import define_names, define_numbers
 from experiments.common.summary import gains, means
+from experiments.common.variants import define_set
 from experiments.lab import Lab
 from wmjax.search.recognition import posterior_scoring, viterbi_scoring
 
@@ -43,20 +45,20 @@ _FORMS: dict[str, Callable[[wmjax.Corpus, wmjax.SearchSettings], wmjax.Scoring]]
 
 
 def define(options: flags.FlagValues) -> None:
-    flags.DEFINE_list("lambdas", None, "The values of lambda.", options)
-    flags.DEFINE_list("forms", list(_FORMS), "The forms of log H.", options)
+    define_numbers(options, "lambdas", None, "The values of lambda.", least=0)
+    define_names(options, "forms", list(_FORMS), "The forms of log H.", _FORMS)
+    define_set(options, "wide", varied=["lam"])
     flags.DEFINE_string("suite", None, "The suite to score.", flag_values=options)
 
 
 def run(lab: Lab) -> None:
-    forms, lambdas = lab.names("forms", _FORMS), lab.numbers("lambdas")
     wide, mixtures = wmjax.find_method("wide"), lab.suite(lab.flags.suite)
     params = lab.params(wide)
     without = lab.scores(lab.system(wide, params._replace(lam=0.0)), mixtures, _METRICS, "0")
     rows = [{"log H": "none", "lambda": "0", "files": len(without)} | means(without, _METRICS)]
-    for form in forms:
+    for form in lab.flags.forms:
         method = dataclasses.replace(wide, settings=wmjax.Settings(scoring=_FORMS[form]))
-        for lam in lambdas:
+        for lam in lab.flags.lambdas:
             system = lab.system(method, params._replace(lam=lam))
             scores = lab.scores(system, mixtures, _METRICS, f"{form} {lam}")
             label = {"log H": form, "lambda": f"{lam:g}", "files": len(scores)}

@@ -21,7 +21,9 @@ from tqdm import tqdm
 import wmjax
 from experiments.common import runner
 from experiments.common.joined import crowd, generated_noise, joined_pairs, trials
+from experiments.common.options import define_names, define_numbers
 from experiments.common.summary import gains, grouped, means
+from experiments.common.variants import UNPROCESSED, define_methods
 from experiments.lab import Lab, System
 from wmjax.datasets.suites import read_noise
 from wmjax.files.tables import Row
@@ -83,22 +85,21 @@ _PUBLISHED = {
 
 
 def define(options: flags.FlagValues) -> None:
-    flags.DEFINE_list("methods", None, "The masks.", options)
+    define_methods(options, "The masks.", own=(UNPROCESSED, *_TIME_ONLY, *_READINGS))
     flags.DEFINE_list("compared", None, "Whose gains to give. Empty: the last mask's.", options)
-    flags.DEFINE_list("generated", None, "Noises besides --noise: white, cockpit, crowd.", options)
-    flags.DEFINE_multi_float(
-        "lead", None, "Seconds of noise before the speech.", flag_values=options
-    )
+    generated = "white", "cockpit", "crowd"
+    define_names(options, "generated", None, "Noises besides --noise.", generated)
+    define_numbers(options, "lead", None, "Seconds of noise before the speech.", least=0, adds=True)
 
 
 def run(lab: Lab) -> None:
     pairs, seed = joined_pairs(lab), lab.flags.seed
     noises = {
         name: crowd(lab) if name == "crowd" else generated_noise(name, seed)
-        for name in lab.names("generated", ("white", "cockpit", "crowd"))
+        for name in lab.flags.generated
     }
     noises |= {path.stem.lower(): read_noise(path) for path in lab.noises()}
-    systems = {method: _system(lab, method) for method in lab.flags.methods}
+    systems = {method: _system(lab, method) for method in lab.methods}
     rows = []
     conditions = list(itertools.product(lab.flags.lead, noises, lab.snrs))
     for lead, noise, snr in tqdm(conditions, leave=False, disable=None):
@@ -112,7 +113,7 @@ def run(lab: Lab) -> None:
     lab.table("table_1_lsd", _beside_published(rows, "lsd"))
     lab.table("table_2_snr", _beside_published(rows, "snr"))
     lab.table("means", _means(rows))
-    compared = [name for name in lab.flags.compared if name in systems] or lab.flags.methods[-1:]
+    compared = [name for name in lab.flags.compared if name in systems] or lab.methods[-1:]
     lab.table("gains", [row for method in compared for row in _gains(rows, method)])
 
 

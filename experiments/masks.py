@@ -18,6 +18,7 @@ from absl import flags
 from experiments.common import runner
 from experiments.common.joined import Trial, generated_noise, joined_pairs, trials
 from experiments.common.summary import gains, means
+from experiments.common.variants import define_methods, method_name, variant
 from experiments.lab import Lab
 from wmjax.files.masks import mask_figure
 from wmjax.presence.masks import MASKS
@@ -27,21 +28,21 @@ _ERRORS = ("false alarms", "misses")
 
 
 def define(options: flags.FlagValues) -> None:
-    flags.DEFINE_list("methods", None, "The masks. Differences are from the last one.", options)
+    define_methods(options, "The masks. Differences are from the last one.", among=MASKS, own=())
     flags.DEFINE_float("lead", None, "Seconds of noise before the speech.", 0, flag_values=options)
 
 
 def run(lab: Lab) -> None:
-    methods, seed = lab.names("methods", MASKS), lab.flags.seed
+    methods, seed = lab.methods, lab.flags.seed
     pairs, noise = joined_pairs(lab), generated_noise("white", seed)
     table: list[dict[str, Any]] = []
     for snr in lab.snrs:
         mixed = trials(pairs, noise, snr, lab.flags.lead, seed)
-        masks = {method: _soft(method, mixed[0].noisy) for method in methods}
+        masks = {method: _soft(lab, method, mixed[0].noisy) for method in methods}
         lab.figure(f"masks_{snr:g}dB", mask_figure("Clean speech", mixed[0].clean, masks))
         errors = {
             method: [
-                lab.cached((method, *trial), functools.partial(_errors, method, trial))
+                lab.cached((method, *trial), functools.partial(_errors, lab, method, trial))
                 for trial in mixed
             ]
             for method in methods
@@ -57,13 +58,14 @@ def _blocks(audio: np.ndarray) -> list[np.ndarray]:
     return [audio.astype(np.float32)[:, None]]
 
 
-def _soft(method: str, noisy: np.ndarray) -> np.ndarray:
-    pieces = stream_masks(*MASKS[method], lambda: _blocks(noisy / noisy.std()))
+def _soft(lab: Lab, word: str, noisy: np.ndarray) -> np.ndarray:
+    method, params, _ = variant(lab, word)
+    pieces = stream_masks(method.settings, params, lambda: _blocks(noisy / noisy.std()))
     return np.vstack([piece.soft for piece in pieces])
 
 
-def _errors(method: str, trial: Trial) -> dict[str, float]:
-    grid, soft = MASKS[method][0].settings.grid, _soft(method, trial.noisy)
+def _errors(lab: Lab, word: str, trial: Trial) -> dict[str, float]:
+    grid, soft = MASKS[method_name(word)][0].settings.grid, _soft(lab, word, trial.noisy)
     speech, noise = (
         np.vstack(list(spectra(_blocks(audio), grid)))
         for audio in (trial.clean, trial.noisy - trial.clean)

@@ -10,13 +10,12 @@ from __future__ import annotations
 
 from experiments.common import runner
 from experiments.common.matching import design, paper, tables
-from experiments.common.matching.variants import define_variants
 from experiments.lab import Lab
 from wmjax import RATE
 from wmjax.datasets.suites import read_noise
 from wmjax.files.figures import spectrogram_figure
 
-define = define_variants
+define = design.define_variants
 
 
 def run(lab: Lab) -> None:

@@ -13,6 +13,7 @@ from absl import flags
 import wmjax
 from experiments.common import runner
 from experiments.common.summary import gains, means
+from experiments.common.variants import define_set
 from experiments.lab import Lab
 
 _METRICS = ("pesq_raw", "stoi")
@@ -20,6 +21,7 @@ _METRICS = ("pesq_raw", "stoi")
 
 def define(options: flags.FlagValues) -> None:
     flags.DEFINE_string("suite", None, "The suite to score.", flag_values=options)
+    define_set(options, "wide")
 
 
 def run(lab: Lab) -> None:

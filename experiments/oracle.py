@@ -22,6 +22,7 @@ import wmjax
 from experiments.common import runner
 from experiments.common.matching import design
 from experiments.common.matching.plots import curves, line_figure
+from experiments.common.options import define_numbers
 from experiments.common.summary import grouped, means
 from experiments.lab import Lab
 from wmjax.metrics import paired_interval
@@ -37,8 +38,10 @@ _FLAT = 1e-5
 
 def define(options: flags.FlagValues) -> None:
     design.define_design(options)
-    flags.DEFINE_multi_integer("reaches", None, "L: 2L + 1 frames match.", 1, flag_values=options)
-    flags.DEFINE_multi_float("compressions", None, "Powers of mel power.", 0, flag_values=options)
+    define_numbers(
+        options, "reaches", None, "L: 2L + 1 frames match.", least=1, kind=int, adds=True
+    )
+    define_numbers(options, "compressions", None, "Powers of mel power.", least=0, adds=True)
 
 
 def retrieved(

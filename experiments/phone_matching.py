@@ -17,12 +17,11 @@ from tqdm import tqdm
 import wmjax
 from experiments.common import runner
 from experiments.common.matching import design, tables
-from experiments.common.matching.chains import searcher
+from experiments.common.matching.chains import define_searches, searcher
 from experiments.common.matching.plots import curves, line_figure
-from experiments.common.matching.variants import define_variants
 from experiments.lab import Lab
 
-define = define_variants
+define = define_searches
 
 _SILENCE = 0
 
@@ -45,7 +44,7 @@ def run(lab: Lab) -> None:
         spoken[path] = wmjax.align(lab.corpus, audio, text, phones).phones
 
     scored = {}
-    for word in lab.flags.methods:
+    for word in lab.methods:
         search, corpus = searcher(lab, word)
         matched = wmjax.Alignment(corpus.states, corpus.log_likelihoods).phones
         scored[word] = [

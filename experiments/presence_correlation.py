@@ -15,6 +15,7 @@ from absl import flags
 from matplotlib.figure import Figure
 
 from experiments.common import runner
+from experiments.common.options import define_numbers
 from experiments.lab import Lab
 from wmjax.datasets.suites import mix
 from wmjax.files.audio import read_mono
@@ -23,9 +24,7 @@ from wmjax.signal.stft import HALF_OVERLAP
 
 
 def define(options: flags.FlagValues) -> None:
-    flags.DEFINE_multi_float(
-        "range_db", None, "The depths at which to label.", 0, flag_values=options
-    )
+    define_numbers(options, "range_db", None, "The depths at which to label.", least=0, adds=True)
     flags.DEFINE_integer(
         "reach", None, "The widest spacing, in bins.", 1, HALF_OVERLAP.bins - 1, options
     )

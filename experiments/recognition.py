@@ -27,8 +27,9 @@ import wmjax
 from experiments.common import runner
 from experiments.common.matching import design
 from experiments.common.matching.chains import corpus_frames
-from experiments.common.matching.variants import number
+from experiments.common.options import ListFlag, define_names
 from experiments.common.summary import gains, means
+from experiments.common.variants import define_set, numbers
 from experiments.lab import UNPROCESSED, Lab
 from wmjax.datasets.databases import Utterance
 from wmjax.datasets.suites import mix, read_noise
@@ -42,22 +43,33 @@ from wmjax.search.start import segment_start
 _METRICS = ("pesq_raw", "stoi")
 _NONE = "recognizer=0"
 
-Enhance = Callable[[np.ndarray, np.ndarray, float], tuple[np.ndarray, np.ndarray]]
-"""From noisy audio, the spoken phones and lambda to enhanced audio and the chain's phones."""
+Enhance = Callable[
+    [np.ndarray, np.ndarray, published.PublishedParams], tuple[np.ndarray, np.ndarray]
+]
+"""From noisy audio, the spoken phones and parameters to enhanced audio and the chain's phones."""
 
 
 def define(options: flags.FlagValues) -> None:
     design.define_design(options)
-    flags.DEFINE_list("conditions", None, "corpus, studio or both.", options)
-    flags.DEFINE_list("scores", None, "Each is recognizer=LAMBDA or true=LAMBDA.", options)
+    define_names(options, "conditions", None, "Corpus and input.", ("corpus", "studio"))
+    scores = ListFlag("scores", None, "Each is recognizer=LAMBDA or true=LAMBDA.", _checked)
+    flags.DEFINE_flag(scores, options)
     flags.DEFINE_list("studio", None, "Folders, as for --speech, of one voice each.", options)
     flags.DEFINE_float("opening", None, "Seconds kept of each sentence.", 1, flag_values=options)
     flags.DEFINE_integer("working_set", None, "A larger one needs fewer passes.", 1, None, options)
+    define_set(options, "wide-2017", varied=["lam"])
+
+
+def _checked(word: str) -> str:
+    ((form, _),) = numbers([word], "--scores")
+    if form not in ("recognizer", "true"):
+        raise ValueError(f"{form!r} is neither recognizer nor true")
+    return word
 
 
 def run(lab: Lab) -> None:
     table: list[Row] = []
-    for condition in lab.names("conditions", ("corpus", "studio")):
+    for condition in lab.flags.conditions:
         corpus, speech = _studio(lab) if condition == "studio" else (lab.corpus, lab.speech())
         scored = _score(lab, condition, corpus, speech)
         for word, rows in scored.items():
@@ -87,6 +99,8 @@ def _score(
     samples, utterances = round(lab.flags.opening * wmjax.RATE), {one.path: one for one in speech}
     enhancer = functools.cache(functools.partial(_enhancer, lab.flags.working_set, corpus))
 
+    params = lab.params("wide-2017")
+
     @functools.cache
     def truth(path: Path) -> np.ndarray:
         audio, text, phones, *_ = utterances[path].sentence()
@@ -95,8 +109,8 @@ def _score(
     def measure(word: str, path: Path, clean: np.ndarray, noisy: np.ndarray) -> Row:
         if word == UNPROCESSED:
             return lab.score(clean, noisy, _METRICS)
-        form, _, lam = word.partition("=")
-        enhanced, phones = enhancer(form)(noisy, truth(path), number(word, lam))
+        ((form, lam),) = numbers([word], "--scores")
+        enhanced, phones = enhancer(form)(noisy, truth(path), params._replace(lam=lam))
         return lab.score(clean, enhanced, _METRICS) | {
             "phones": 100 * np.mean(phones == truth(path))
         }
@@ -123,12 +137,12 @@ def _enhancer(working_set: int, corpus: wmjax.Corpus, form: str) -> Enhance:
     if form == "true":
         scoring = wmjax.frame_scoring(labels, oracle, settings.search)
         settings = dataclasses.replace(settings, scoring=lambda *_: scoring)
-    elif form != "recognizer":
-        raise wmjax.InputError(f"--scores: {form!r} is neither recognizer nor true")
     matcher = published.prepare(settings, published.PublishedParams(), corpus)
 
-    def enhance(noisy: np.ndarray, spoken: np.ndarray, lam: float) -> tuple[np.ndarray, np.ndarray]:
-        told["spoken"], clip, params = spoken, wmjax.pad(noisy), published.PublishedParams(lam=lam)
+    def enhance(
+        noisy: np.ndarray, spoken: np.ndarray, params: published.PublishedParams
+    ) -> tuple[np.ndarray, np.ndarray]:
+        told["spoken"], clip = spoken, wmjax.pad(noisy)
         analysis = wmjax.analyse(clip, corpus.mel.shape[1])
         problem = published.pose(settings, params, matcher, analysis, clip)
         chain = search(problem, matcher.source, segment_start(problem, matcher.source)).chain

@@ -16,11 +16,14 @@ from absl import flags
 
 import wmjax
 from experiments.common import runner
+from experiments.common.options import define_names
 from experiments.common.summary import gains, means
+from experiments.common.variants import define_set, variant
 from experiments.lab import Lab
 from wmjax import RATE
 from wmjax.datasets.suites import mix, read_noise
 from wmjax.files.audio import read_mono
+from wmjax.methods.table import DEFAULT
 
 Enhance = Callable[[np.ndarray, int], np.ndarray]
 METRICS = ("pesq_raw", "stoi")
@@ -64,15 +67,17 @@ CONDITIONS: dict[str, Callable[[Enhance, np.ndarray, np.ndarray], np.ndarray]] =
 
 
 def define(options: flags.FlagValues) -> None:
-    flags.DEFINE_string("method", None, "The method, if not the default one.", options)
+    flags.DEFINE_string("method", DEFAULT, "The method, with any changes.", options)
+    define_set(options, lambda values: values.method)
     flags.DEFINE_string("suite", None, "The mixtures to change.", options)
-    flags.DEFINE_list("conditions", list(CONDITIONS), "What to do to them.", options)
+    define_names(options, "conditions", list(CONDITIONS), "What to do to them.", CONDITIONS)
     flags.DEFINE_integer("joined", None, "Sentences in each joined recording.", flag_values=options)
 
 
 def run(lab: Lab) -> None:
-    conditions = dict.fromkeys(["ordinary", *lab.names("conditions", CONDITIONS)])
-    enhancer = wmjax.Enhancer(lab.flags.method, lab.corpus, lab.params(lab.flags.method))
+    conditions = dict.fromkeys(["ordinary", *lab.flags.conditions])
+    method, params, corpus = variant(lab, lab.flags.method)
+    enhancer = wmjax.Enhancer(method, corpus or lab.corpus, params)
     pairs = [mixture.signals() for mixture in lab.suite(lab.flags.suite)]
 
     def measure(condition: str, clean: np.ndarray, noisy: np.ndarray) -> dict[str, float]:
@@ -91,7 +96,7 @@ def run(lab: Lab) -> None:
 
 def _singly_and_joined(lab: Lab) -> tuple[list[dict[str, float]], list[dict[str, float]]]:
     """For each noise, sentences end to end at 5 dB: enhanced one by one, and as one recording."""
-    system, speech = lab.system(wmjax.find_method(lab.flags.method)), lab.speech()
+    system, speech = lab.system(lab.flags.method), lab.speech()
     random = np.random.default_rng(lab.flags.seed)
     singly, joined = [], []
     for noise in lab.noises():

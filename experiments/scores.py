@@ -2,6 +2,7 @@
 
 Example:
   python -m experiments.scores --data DATA --methods wide,omlsa --suites dev,music
+  python -m experiments.scores --data DATA --baseline wide --sweep taper=0,taper=1
 """
 
 from __future__ import annotations
@@ -11,24 +12,27 @@ from typing import Any
 from absl import flags
 
 from experiments.common import runner
+from experiments.common.options import define_names
 from experiments.common.summary import gains, grouped, means
+from experiments.common.variants import define_methods, method_name
 from experiments.lab import UNPROCESSED, Lab
 from wmjax.errors import InputError
+from wmjax.metrics import METRICS
 
 
 def define(options: flags.FlagValues) -> None:
-    flags.DEFINE_list("methods", None, "The methods to score.", options)
+    define_methods(options, "The methods to score.", also=["baseline"])
     flags.DEFINE_list("suites", None, "Names, CSV files, voicebank:FOLDER or mixed.", options)
-    flags.DEFINE_list("metrics", None, "The metrics to compute.", options)
+    define_names(options, "metrics", None, "The metrics to compute.", METRICS)
     flags.DEFINE_string("baseline", UNPROCESSED, "The method that gains are over.", options)
 
 
 def run(lab: Lab) -> None:
     names, baseline = lab.flags.metrics, lab.flags.baseline
-    if lab.tuned_method not in (None, baseline, *lab.flags.methods):
+    if lab.tuned_method not in (None, *map(method_name, (baseline, *lab.methods))):
         raise InputError(f"{lab.flags.params}: is for {lab.tuned_method}, which is not scored")
     suites = {name: lab.suite(name) for name in lab.flags.suites}
-    systems = {method: lab.system(method) for method in (baseline, *lab.flags.methods)}
+    systems = {method: lab.system(method) for method in (baseline, *lab.methods)}
     scored = {}
     for method in list(systems):
         system = systems.pop(method)  # One prepared corpus at a time.

@@ -8,11 +8,10 @@ from __future__ import annotations
 
 from experiments.common import runner
 from experiments.common.matching import design, tables
-from experiments.common.matching.variants import define_variants, system
 from experiments.lab import Lab
 from wmjax.files.figures import spectrogram_figure
 
-define = define_variants
+define = design.define_variants
 
 
 def run(lab: Lab) -> None:
@@ -20,7 +19,7 @@ def run(lab: Lab) -> None:
     scored = tables.score(lab, mixtures)
     lab.table("scores", tables.overall(scored, {}))
     clean, noisy = mixtures[0].signals()
-    panels = {"clean": clean} | {word: system(lab, word)(noisy) for word in scored}
+    panels = {"clean": clean} | {word: lab.system(word)(noisy) for word in scored}
     lab.figure("figure_4", spectrogram_figure(panels))
 
 

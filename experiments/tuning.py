@@ -17,7 +17,9 @@ from jax.flatten_util import ravel_pytree
 
 import wmjax
 from experiments.common import runner
+from experiments.common.options import define_names
 from experiments.common.summary import gains, means
+from experiments.common.variants import define_set
 from experiments.lab import Lab
 from wmjax.estimate.params import BOUNDS, UNTUNED
 from wmjax.training.loop import Stage, fit
@@ -28,10 +30,12 @@ _SPOILED = UNTUNED._replace(filter=UNTUNED.filter._replace(exponent=0.6, overest
 
 
 def define(options: flags.FlagValues) -> None:
-    flags.DEFINE_list("checks", "recovery,lambda", "Which checks to run.", options)
+    checks = ["recovery", "lambda"]
+    define_names(options, "checks", checks, "Which checks to run.", checks)
     flags.DEFINE_integer("rounds", None, "Of the recovery; lambda gets a third.", 3, None, options)
     flags.DEFINE_integer("batch", None, "Mixtures in each round.", 1, None, options)
     flags.DEFINE_integer("points", None, "In the grid of lambdas.", 2, None, options)
+    define_set(options, "wide", varied=["lam"])
 
 
 def run(lab: Lab) -> None:

@@ -14,7 +14,6 @@ from tqdm import tqdm
 
 from experiments.common import runner
 from experiments.common.matching import design, paper, tables
-from experiments.common.matching.variants import define_variants, system
 from experiments.common.words import accuracy, define_recognizer, transcriber
 from experiments.lab import UNPROCESSED, Lab
 from wmjax import InputError
@@ -22,7 +21,7 @@ from wmjax.datasets.suites import Mixture
 
 
 def define(options: flags.FlagValues) -> None:
-    define_variants(options)
+    design.define_variants(options)
     define_recognizer(options)
 
 
@@ -35,8 +34,8 @@ def run(lab: Lab) -> None:
             raise InputError(f"{mixture.clean}: has no transcript")
 
     scored = {}
-    for word in dict.fromkeys((UNPROCESSED, *lab.flags.methods)):
-        enhance, rows = system(lab, word), []
+    for word in dict.fromkeys((UNPROCESSED, *lab.methods)):
+        enhance, rows = lab.system(word), []
         mixtures = noisy + clean if word == UNPROCESSED else noisy
         for one in tqdm(mixtures, word, leave=False, disable=None):
             heard = transcribe(enhance(one.signals()[1]))

@@ -16,6 +16,7 @@ from absl import flags
 from tqdm import tqdm
 
 from experiments.common import runner
+from experiments.common.variants import define_methods
 from experiments.common.words import accuracy, define_recognizer, transcriber
 from experiments.lab import UNPROCESSED, Lab
 from wmjax import InputError
@@ -23,7 +24,7 @@ from wmjax.metrics import paired_interval
 
 
 def define(options: flags.FlagValues) -> None:
-    flags.DEFINE_list("methods", None, "The methods to score.", options)
+    define_methods(options, "The methods to score.")
     flags.DEFINE_list("suites", None, "Names or CSV files.", options)
     define_recognizer(options)
 
@@ -32,11 +33,14 @@ def run(lab: Lab) -> None:
     transcribe = transcriber(lab)
     texts = {sentence.path: sentence.text or "" for sentence in lab.speech()}
     table: list[dict[str, Any]] = []
-    for suite in lab.flags.suites:
-        mixtures, errors = lab.suite(suite), {}
-        if untold := [one.clean for one in mixtures if not texts.get(one.clean)]:
-            raise InputError(f"{untold[0]}: has no transcript in {lab.flags.speech}")
-        for method in dict.fromkeys((UNPROCESSED, *lab.flags.methods)):
+    suites = {suite: lab.suite(suite) for suite in lab.flags.suites}
+    if untold := [
+        one.clean for each in suites.values() for one in each if not texts.get(one.clean)
+    ]:
+        raise InputError(f"{untold[0]}: has no transcript in {lab.flags.speech}")
+    for suite, mixtures in suites.items():
+        errors = {}
+        for method in dict.fromkeys((UNPROCESSED, *lab.methods)):
             system = lab.system(method)
             rows = [
                 accuracy(texts[one.clean], transcribe(system(one.signals()[1])))

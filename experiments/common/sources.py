@@ -6,13 +6,14 @@ The readers are imported on use, so that an experiment on generated arrays needs
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 import wmjax
+from experiments.common import variants
 from experiments.common.cache import Cache, digest
 from wmjax.errors import InputError
 from wmjax.methods.params import stored_method
@@ -50,20 +51,12 @@ class Sources:
 
     @property
     def snrs(self) -> list[float]:
-        return self.numbers("snrs")
+        return self.flags.snrs
 
-    def numbers(self, flag: str) -> list[float]:
-        """The values of a list flag, which must be numbers."""
-        try:
-            return [float(text) for text in getattr(self.flags, flag)]
-        except ValueError as error:
-            raise InputError(f"--{flag}: {error}") from error
-
-    def names(self, flag: str, known: Collection[str]) -> list[str]:
-        """The values of a list flag, which must be among `known`."""
-        if unknown := [name for name in getattr(self.flags, flag) if name not in known]:
-            raise InputError(f"--{flag}: {unknown[0]!r} is none of {', '.join(known)}")
-        return getattr(self.flags, flag)
+    @functools.cached_property
+    def methods(self) -> list[str]:
+        """`--methods`, each followed by its forms at every point of `--sweep`."""
+        return variants.swept(self)
 
     def suite(self, name: str) -> list[Mixture]:
         """A suite in `--data`, a CSV file, `voicebank:FOLDER`, or `mixed`, cut to `--limit`.
@@ -128,11 +121,11 @@ class Sources:
         return stored_method(self.flags.params)
 
     def params(self, method: str | wmjax.Method) -> Any:
-        """Those of `--params` if they are this method's, else its shipped ones."""
+        """Those of `--params` if they are this method's, else its shipped ones; then `--set`."""
         found = wmjax.find_method(method)
-        if found.name == self.tuned_method:
-            return wmjax.load_params(self.flags.params, found)
-        return found.params()
+        tuned = found.name == self.tuned_method
+        params = wmjax.load_params(self.flags.params, found) if tuned else found.params()
+        return variants.overridden(self.flags, found.name, params)
 
     def _read_speech(self, source: str) -> list[Utterance]:
         from wmjax.datasets.databases import read_speech

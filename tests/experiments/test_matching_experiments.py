@@ -14,10 +14,8 @@ import wmjax
 from experiments import chain_lengths, convergence, oracle, phone_matching
 from experiments.common import runner, words
 from experiments.common.matching import chains, design, paper, tables
-from experiments.common.matching.variants import variant
 from experiments.common.quick import SHIPPED
 from wmjax.datasets.databases import read_folder
-from wmjax.methods.published import LITERAL
 from wmjax.search.problem import make_query
 
 
@@ -62,62 +60,21 @@ def test_fewer_conditions_keep_their_mixtures(folders):
 
 
 def test_seconds_choose_the_sentences(folders):
-    assert {one.clean.stem for one in mixtures(folders, seconds=["0.15", "0.3"])} == {"1", "2"}
+    assert {one.clean.stem for one in mixtures(folders, seconds=[0.15, 0.3])} == {"1", "2"}
 
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
         ({"noises": ["rain"]}, "lacks 'rain'"),
-        ({"seconds": ["3"]}, "two numbers"),
-        ({"seconds": ["3", "4"]}, "no sentence of 3 to 4 s"),
+        ({"seconds": [3]}, "two numbers"),
+        ({"seconds": [3, 4]}, "no sentence of 3 to 4 s"),
         ({"snrs": []}, "at least one"),
     ],
 )
 def test_a_design_that_cannot_be_met_is_refused(folders, flags, cause):
     with pytest.raises(wmjax.InputError, match=cause):
         mixtures(folders, **flags)
-
-
-@pytest.fixture(scope="module")
-def lab():
-    return SimpleNamespace(
-        flags=SimpleNamespace(seed=0),
-        params=lambda method: method.params(),
-        corpus=wmjax.load_corpus(),
-    )
-
-
-def test_a_variant_makes_its_changes(lab):
-    method, params, corpus = variant(lab, "wide-2017+deltas+lam=0.3+minutes=0.2+bands=30")
-    assert method.settings.deltas
-    assert params == method.params()._replace(lam=0.3)
-    assert corpus.mel.shape[1] == 30
-    assert 12 <= len(corpus.audio) / wmjax.RATE < 20
-    assert set(corpus.names) < set(variant(lab, "wide+minutes=1").corpus.names)
-
-
-def test_the_literal_variant_is_the_papers_words(lab):
-    assert variant(lab, "wide-2017+literal").method.settings == LITERAL
-
-
-@pytest.mark.parametrize(
-    "word",
-    [
-        "wide+literal",
-        "wide+lambda=1",
-        "wide+lam=nan",
-        "wide+lam",
-        "wide+band_weights=1",
-        "wide+bands=2.5",
-        "wide+minutes=1000",
-        "logmmse+deltas",
-        "logmmse+bands=80",
-    ],
-)
-def test_a_change_that_cannot_be_made_is_refused(lab, word):
-    with pytest.raises(wmjax.InputError):
-        variant(lab, word)
 
 
 def test_the_oracle_agrees_with_brute_force():

@@ -3,13 +3,14 @@
 import json
 import os
 import re
+import tomllib
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from experiments.common import runner
-from wmjax.methods.table import NAMES as METHODS
 
 NAMES = sorted(
     path.stem
@@ -25,8 +26,21 @@ def out(tmp_path_factory):
 
 
 def test_each_experiment_has_a_config():
-    stems = {path.stem for path in runner.CONFIGS.glob("*.toml")}
-    assert sorted(stems - set(METHODS)) == NAMES  # A method's config is for `wmjax tune`.
+    def is_recipe(path):
+        """Those for `wmjax tune` have a table for each stage."""
+        values = tomllib.loads(path.read_text(encoding="utf-8"))
+        return any(isinstance(value, dict) and key != "quick" for key, value in values.items())
+
+    paths = runner.CONFIGS.glob("*.toml")
+    assert sorted(path.stem for path in paths if not is_recipe(path)) == NAMES
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_full_config_passes_the_checks(name, tmp_path):
+    experiment, labs = import_module(f"experiments.{name}"), []
+    idle = SimpleNamespace(**vars(experiment) | {"run": labs.append})
+    runner.launch(idle, [f"--out={tmp_path}"])
+    assert [lab.name for lab in labs] == [name]
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import json
+import os
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -79,7 +80,7 @@ def test_other_steps_are_kept_under_the_flags(launch):
         assert lab.cached("step", lambda: CALLS.append(0) or np.arange(2)) == [0, 1]
         lab.csv("rows", [])
 
-    assert [launch(body), launch(body), launch(body, "--baseline=other")] == [1, 0, 1]
+    assert [launch(body), launch(body), launch(body, "--baseline=omlsa")] == [1, 0, 1]
 
 
 def test_a_corpus_is_built_once_from_the_sentences_named(launch, tmp_path):
@@ -141,13 +142,59 @@ def test_scores_keeps_each_file_and_records_its_flags(launch, tmp_path):
         ("--snrs=loud", "loud"),
         ("--params=tuned", "is for scale"),
         ("stray", "only flags"),
+        ("--snrs=0,inf", "not finite"),
+        ("--metrics=snr,stio", "'stio' is none of"),
+        ("--config=metric.toml", "metric.toml: .*'stio' is none of"),
+        ("--flagfile=absent", "absent"),
+        ("--flagfile=tuned", "is not text"),
     ],
 )
 def test_mistakes_are_named(launch, tmp_path, word, cause):
     (tmp_path / "typo.toml").write_text("sede = 1")
+    (tmp_path / "metric.toml").write_text('metrics = ["stio"]')
     save_params("tuned", (0.7,), SCALE)
     with pytest.raises((InputError, flags.Error), match=cause):
         launch(scores.run, "--suites=mixed", word)
+
+
+def python(folder, *words):
+    environment = os.environ | {"PYTHONPATH": str(runner.CONFIGS.parent)}
+    command = [sys.executable, *words]
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+
+def test_an_experiment_is_an_absl_program(tmp_path):
+    """Flags come from `define` or the module's top level, and values from all three places."""
+    (tmp_path / "mine.py").write_text(
+        "from absl import flags\n"
+        "from experiments.common import runner\n"
+        "TOP = flags.DEFINE_integer('top', 1, '')\n"
+        "def define(options): flags.DEFINE_integer('own', 1, '', flag_values=options)\n"
+        "def run(lab): print(TOP.value, lab.flags.top, lab.flags.own, flags.FLAGS.seed)\n"
+        "runner.main()\n"
+    )
+    (tmp_path / "mine.toml").write_text("top = 2\nown = 2\nseed = 2")
+    (tmp_path / "mine.flags").write_text("# A comment.\n--config=mine.toml\n--own=3\n--seed=3\n")
+    done = python(tmp_path, "mine.py", "--flagfile", "mine.flags", "--seed=4", "--logtostderr")
+    assert (done.returncode, done.stdout.splitlines()[0], done.stderr) == (0, "2 2 3 4", "")
+    recorded = json.loads((tmp_path / "results/mine/record.json").read_text())["flags"]
+    assert recorded["top"] == 2 and "logtostderr" not in recorded
+
+
+@pytest.mark.parametrize("word", ["-h", "--helpfull"])
+def test_help_shows_the_configs_defaults(tmp_path, word):
+    done = python(tmp_path, "-m", "experiments.scores", word)
+    assert done.returncode == 0 and "(default: 'dev,dev-high," in done.stdout
+    assert ("--flagfile" in done.stdout) == (word == "--helpfull")
+
+
+@pytest.mark.parametrize(
+    ("word", "status"), [("--set=lam=0.002", 0), ("--set=lambda=1", 1), ("--sett=lam=1", 2)]
+)
+def test_a_command_line_can_be_checked_without_running_it(tmp_path, word, status):
+    done = python(tmp_path, "-m", "experiments.scores", "--only_check_args", word)
+    assert (done.returncode, len(done.stderr.splitlines())) == (status, status > 0)
+    assert not any(tmp_path.rglob("*.*"))
 
 
 def test_the_runner_loads_no_audio_library():

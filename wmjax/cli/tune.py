@@ -57,6 +57,7 @@ def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
 
     from wmjax.corpus.store import load_corpus
     from wmjax.files.figures import save_figure
+    from wmjax.methods.overrides import assignments
     from wmjax.methods.params import load_params, named_leaves, save_params
     from wmjax.methods.table import find_method
     from wmjax.training.plan import plan
@@ -75,11 +76,15 @@ def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
     start = method.params() if options.params == "shipped" else None
     if options.params and start is None:
         start = load_params(options.params, method)
+    try:
+        values = dict(assignments(options.set))
+    except InputError as error:
+        raise flags.Error(error) from error
     params, rates, make_stages, record = plan(
         method,
         start,
         only=options.only,
-        values=_assignments(options.set),
+        values=values,
         config=Path(options.config) if options.config else None,
         seed=options.seed,
         **schedule,
@@ -126,13 +131,6 @@ def _recordings(*folders: Path | str | None) -> list[Path]:
     from wmjax.files.audio import find_audio
 
     return [path for folder in folders if folder for path in find_audio(Path(folder))]
-
-
-def _assignments(words: Sequence[str]) -> dict[str, float]:
-    try:
-        return {name.strip(): float(value) for name, value in (word.split("=") for word in words)}
-    except ValueError as error:
-        raise flags.Error(f"--set takes NAME=NUMBER, not {','.join(words)!r}") from error
 
 
 def _resume(

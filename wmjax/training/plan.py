@@ -7,11 +7,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jax
 import numpy as np
 
 from wmjax.errors import InputError
 from wmjax.methods.learned import LEARNED, LearnedParams
+from wmjax.methods.overrides import with_values
 from wmjax.methods.params import named_leaves
 from wmjax.network.grow import check_growth
 from wmjax.network.network import init
@@ -62,8 +62,10 @@ def plan(
     if config:
         raise InputError(f"{config}: only learned takes a configuration, not {method.name}")
     chosen_leaves(method.params(), only)
+    start = with_values(method.name, method.params() if params is None else params, values)
+    _check_bounds(method.tuning.bounds, values)
     return Plan(
-        with_values(method, method.params() if params is None else params, values),
+        start,
         {RATE},
         lambda corpus, sets: [tuning_stage(method, corpus, sets[RATE], only=only, **schedule)],
         schedule,
@@ -105,17 +107,9 @@ def _plan_networks(
     )
 
 
-def with_values(method: Method, params: Any, values: Mapping[str, float]) -> Any:
-    """Set parameters by their dotted names, within their bounds. An array is filled."""
-    leaves = named_leaves(params)
-    low, high = map(named_leaves, method.tuning.bounds) if method.tuning else ({}, {})
+def _check_bounds(bounds: tuple[Any, Any], values: Mapping[str, float]) -> None:
+    low, high = map(named_leaves, bounds)
     for name, value in values.items():
-        if name not in low:
-            raise InputError(
-                f"{method.name} has no {name!r} to set; it has {', '.join(low) or 'none'}"
-            )
         least, most = np.max(low[name]), np.min(high[name])
         if not np.float32(least) <= np.float32(value) <= np.float32(most):
             raise InputError(f"{name} must lie between {least:g} and {most:g}, not {value:g}")
-        leaves[name] = np.full(np.shape(leaves[name]), value, np.float32)
-    return jax.tree.unflatten(jax.tree.structure(params), list(leaves.values()))

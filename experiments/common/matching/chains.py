@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from absl import flags
 
 import wmjax
-from experiments.common.matching.variants import variant
+from experiments.common.matching.design import define_design
+from experiments.common.variants import define_methods, variant
 from experiments.lab import Lab
 from wmjax.methods import published, wide
 from wmjax.search.chain import worth
@@ -36,11 +38,15 @@ class Searched(NamedTuple):
     correlation: list[float]
 
 
+def define_searches(options: flags.FlagValues) -> None:
+    """The design's flags, and the methods that `searcher` can watch."""
+    define_methods(options, among=_SEARCHES, own=())
+    define_design(options)
+
+
 def searcher(lab: Lab, word: str) -> tuple[Callable[[np.ndarray], Searched], wmjax.Corpus]:
     """A cached function from noisy audio to its search, and the corpus that it searches."""
     method, params, changed = variant(lab, word)
-    if method.name not in _SEARCHES:
-        raise wmjax.InputError(f"{word}: choose from {', '.join(_SEARCHES)}")
     corpus = changed or lab.corpus
     observer = lab.observer(_SEARCHES[method.name], method, params, corpus)
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 from absl import flags
 
+from experiments.common.options import define_numbers
+from experiments.common.variants import define_methods
 from experiments.lab import Lab
 from wmjax import RATE, InputError
 from wmjax.datasets.databases import Utterance
@@ -18,17 +20,22 @@ from wmjax.files.audio import read_mono
 
 def define_design(options: flags.FlagValues) -> None:
     flags.DEFINE_list("noises", None, "The files of --noise to use, by name. Empty: all.", options)
-    flags.DEFINE_list("seconds", None, "LEAST,MOST: use only sentences of that length.", options)
+    define_numbers(options, "seconds", None, "LEAST,MOST: use only sentences of that length.")
+
+
+def define_variants(options: flags.FlagValues) -> None:
+    """The design's flags, and the methods to compare in it."""
+    define_methods(options)
+    define_design(options)
 
 
 def sentences(lab: Lab, speech: list[Utterance]) -> list[Utterance]:
     """Those within `--seconds`. One padded length means one compilation."""
     if not lab.flags.seconds:
         return speech
-    try:
-        least, most = map(float, lab.flags.seconds)
-    except ValueError as error:
-        raise InputError("--seconds: expected two numbers, such as 3.1,6.1") from error
+    if len(lab.flags.seconds) != 2:
+        raise InputError("--seconds: expected two numbers, such as 3.1,6.1")
+    least, most = lab.flags.seconds
     if kept := [one for one in speech if least <= len(read_mono(one.path)) / RATE <= most]:
         return kept
     raise InputError(f"{lab.flags.speech}: has no sentence of {least:g} to {most:g} s")

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from experiments.common.matching.variants import system
 from experiments.common.summary import grouped
 from experiments.lab import UNPROCESSED, Lab
 from wmjax.datasets.suites import Mixture
@@ -37,8 +36,8 @@ def compare(
 def score(lab: Lab, mixtures: Sequence[Mixture]) -> Scored:
     """The unprocessed speech, then `--methods`."""
     scored = {
-        word: lab.scores(system(lab, word), mixtures, list(DIGITS), word)
-        for word in dict.fromkeys((UNPROCESSED, *lab.flags.methods))
+        word: lab.scores(lab.system(word), mixtures, list(DIGITS), word)
+        for word in dict.fromkeys((UNPROCESSED, *lab.methods))
     }
     write_files(lab, scored)
     return scored
