@@ -18,14 +18,17 @@ import wmjax
 from experiments.common.speed.paper_sweep import PaperSweep
 from experiments.common.speed.timing import (
     Timing,
+    command,
     least_of,
     row,
-    run_command,
+    run_python,
     time_call,
     time_command,
+    time_processes,
 )
 from experiments.lab import Lab
 from wmjax.methods import published
+from wmjax.methods.table import DEFAULT
 from wmjax.search.engine import search
 from wmjax.search.start import segment_start
 from wmjax.signal.analysis import analyse
@@ -33,6 +36,11 @@ from wmjax.signal.clip import pad
 
 # Input frames by corpus frames. The quickest on the machine at hand is used.
 _TILES = ((128, 1024), (256, 512), (512, 256), (512, 2048), (96, 256))
+_SCRIPT = """
+import sys, soundfile, wmjax
+audio, rate = soundfile.read(sys.argv[1], dtype="float32")
+soundfile.write(sys.argv[2], wmjax.enhance(audio, rate, sys.argv[3]), rate, "FLOAT")
+"""
 
 
 class _Bench(NamedTuple):
@@ -42,7 +50,12 @@ class _Bench(NamedTuple):
     cache: Path | None
 
     def enhance(self, *options: object) -> list[object]:
-        return ["enhance", self.folder / "in", self.folder / "out", "--overwrite", *options]
+        return command("enhance", self.folder / "in", self.folder / "out", "--overwrite", *options)
+
+    @property
+    def one_pair(self) -> tuple[Path, Path]:
+        """The first recording, and a place for its output."""
+        return self.folder / "in" / "0.wav", self.folder / "0.wav"
 
 
 @contextmanager
@@ -52,7 +65,7 @@ def _bench(lab: Lab, signals: Sequence[np.ndarray]) -> Iterator[_Bench]:
         (folder / "in").mkdir()
         for number, signal in enumerate(signals):
             soundfile.write(folder / "in" / f"{number}.wav", signal, wmjax.RATE, "FLOAT")
-        yield _Bench(folder, None if lab.flags.quick else folder / "compiled")
+        yield _Bench(folder, None if lab.flags.quick else folder / "cache")
 
 
 def _noisy(lab: Lab, suite: str, count: int | None = None) -> list[np.ndarray]:
@@ -144,15 +157,40 @@ def default(lab: Lab) -> Iterator[dict[str, Any]]:
     yield row("the default on ambient", ours, "real time", _duration(signals))
 
 
+def _three_seconds(lab: Lab) -> list[np.ndarray]:
+    return [np.resize(_noisy(lab, "dev", 1)[0], 3 * wmjax.RATE)]
+
+
 def one_file(lab: Lab) -> Iterator[dict[str, Any]]:
     """One 3 s file in a new process: by the default method, and by `wide` with `--corpus`."""
-    with _bench(lab, [np.resize(_noisy(lab, "dev", 1)[0], 3 * wmjax.RATE)]) as bench:
-        tries = lab.flags.tries
-        yield row("one 3 s file", time_command(bench.enhance(), bench.cache, tries))
+    with _bench(lab, _three_seconds(lab)) as bench:
+        programs = {"one 3 s file": command("enhance", *bench.one_pair, "--overwrite")}
         if lab.flags.corpus:
-            words = bench.enhance("--method", "wide", *_corpus_option(lab, bench))
-            ours = time_command(words, bench.cache, tries)
-            yield row(f"one 3 s file, wide, {len(lab.corpus.mel):,} frames", ours)
+            work = f"one 3 s file, wide, {len(lab.corpus.mel):,} frames"
+            programs[work] = [
+                *programs["one 3 s file"],
+                "--method=wide",
+                *_corpus_option(lab, bench),
+            ]
+        bare = ["-c", "import jax"]
+        *ours, theirs = time_processes([*programs.values(), bare], bench.cache, lab.flags.tries)
+    for work, timing in zip(programs, ours, strict=True):
+        yield row(work, timing, "importing jax", theirs.least)
+
+
+def script(lab: Lab) -> Iterator[dict[str, Any]]:
+    """A script that calls `wmjax.enhance` on one 3 s file, beside the command.
+
+    Each is timed on its runs after the first, with a cache that it alone has filled.
+    """
+    for method in (DEFAULT,) if lab.flags.quick else (DEFAULT, "wide"):
+        with _bench(lab, _three_seconds(lab)) as bench:
+            programs = [
+                ["-c", _SCRIPT, *bench.one_pair, method],
+                command("enhance", *bench.one_pair, "--overwrite", "--method", method),
+            ]
+            ours, theirs = time_processes(programs, bench.cache, lab.flags.tries)
+        yield row(f"a script's second run, {method}", ours, "the command's", theirs.least)
 
 
 def long(lab: Lab) -> Iterator[dict[str, Any]]:
@@ -161,6 +199,6 @@ def long(lab: Lab) -> Iterator[dict[str, Any]]:
     cuts = [np.resize(joined, round(share * lab.flags.minutes * wmjax.RATE)) for share in (6, 60)]
     for cut, tries in zip(cuts, (2, 1), strict=True):
         with _bench(lab, [cut]) as bench:
-            runs = [run_command(bench.enhance(), None) for _ in range(tries)]
+            runs = [run_python(bench.enhance(), None) for _ in range(tries)]
         length = _duration([cut])
         yield row(f"{length / 60:g} minutes", Timing(runs[0][0], *runs[-1]), "real time", length)

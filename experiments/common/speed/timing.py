@@ -14,12 +14,13 @@ import jax
 
 from wmjax.errors import InputError
 
-_RUN = Path(__file__).parents[3] / "run.py"
+_CHECKOUT = Path(__file__).parents[3]
 # A child's peak memory starts at its parent's, so a small process stands between the two.
 _WATCH = """
-import resource, subprocess, sys
+import resource, subprocess, sys, time
+start = time.perf_counter()
 status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 sys.exit(status)
 """
 
@@ -46,24 +47,44 @@ def time_call(work: Callable[[], Any], tries: int) -> Timing:
     return Timing(seconds(work), least_of(work, tries))
 
 
-def run_command(words: Sequence[object], cache: Path | None) -> tuple[float, float]:
-    """The seconds and peak gigabytes of `wmjax WORDS`, with `cache` for its compiled programs."""
+def command(*words: object) -> list[object]:
+    """Python's arguments for `wmjax WORDS`."""
+    return [_CHECKOUT / "run.py", *words]
+
+
+def run_python(arguments: Sequence[object], cache: Path | None) -> tuple[float, float]:
+    """The seconds and peak gigabytes of a new Python process, with `cache` as wmjax's cache."""
     environment = dict(os.environ)
+    environment["PYTHONPATH"] = os.pathsep.join(
+        filter(None, [str(_CHECKOUT), os.getenv("PYTHONPATH")])
+    )
     if cache is not None:
-        environment["JAX_COMPILATION_CACHE_DIR"] = str(cache)
-        environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-    command = [sys.executable, "-S", "-c", _WATCH, sys.executable, str(_RUN), *map(str, words)]
-    start = time.perf_counter()
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        # JAX is told nothing: whether compiled programs are kept is wmjax's own doing.
+        environment["WMJAX_CACHE"] = str(cache)
+        for name in ("JAX_COMPILATION_CACHE_DIR", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"):
+            environment.pop(name, None)
+    words = [sys.executable, "-S", "-c", _WATCH, sys.executable, *map(str, arguments)]
+    done = subprocess.run(words, env=environment, capture_output=True, text=True, check=False)
     if done.returncode:
-        raise InputError(f"wmjax {words[0]} failed: {done.stderr.strip()}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - start, int(done.stdout) * unit / 1e9
+        raise InputError(f"a timed process failed: {done.stderr.strip()}")
+    elapsed, peak = map(float, done.stdout.split())
+    return elapsed, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
-def time_command(words: Sequence[object], cache: Path | None, tries: int) -> Timing:
-    first, *later = (run_command(words, cache) for _ in range(tries + 1))
-    return Timing(first[0], min(later)[0], max(memory for _, memory in later))
+def time_processes(
+    programs: Sequence[Sequence[object]], cache: Path | None, tries: int
+) -> list[Timing]:
+    """Each has a cache of its own. They take turns, so a machine's slow spell slows them alike."""
+    caches = [cache and cache / str(number) for number in range(len(programs))]
+    rounds = [list(map(run_python, programs, caches)) for _ in range(tries + 1)]
+    return [
+        Timing(first[0], min(later)[0], max(memory for _, memory in later))
+        for first, *later in zip(*rounds, strict=True)
+    ]
+
+
+def time_command(arguments: Sequence[object], cache: Path | None, tries: int) -> Timing:
+    return time_processes([arguments], cache, tries)[0]
 
 
 def row(
