@@ -66,9 +66,15 @@ class Lab(Sources):
         corpus = (corpus or changed or self.corpus) if found.prepare else None
         key = _method_digest(found, params, corpus)
         enhancer = functools.cache(lambda: wmjax.Enhancer(found, corpus, params))
-        return lambda noisy: self._cache.array(
-            (key, noisy), lambda: enhancer()(noisy.astype(np.float32), wmjax.RATE)
-        )
+
+        def enhance(noisy: np.ndarray) -> np.ndarray:
+            try:
+                return enhancer()(noisy.astype(np.float32), wmjax.RATE)
+            except FloatingPointError as error:  # Overrides have no bounds.
+                name = method if isinstance(method, str) else found.name
+                raise InputError(f"{name}: {error}; check its parameters") from error
+
+        return lambda noisy: self._cache.array((key, noisy), lambda: enhance(noisy))
 
     def observer(
         self, observe: Callable[..., Any], method: wmjax.Method, params: Any, corpus: wmjax.Corpus

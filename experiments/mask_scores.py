@@ -93,6 +93,8 @@ def define(options: flags.FlagValues) -> None:
 
 
 def run(lab: Lab) -> None:
+    for name in lab.flags.compared:  # One that is not scored is passed over, but it must exist.
+        _system(lab, name)
     pairs, seed = joined_pairs(lab), lab.flags.seed
     noises = {
         name: crowd(lab) if name == "crowd" else generated_noise(name, seed)

@@ -65,6 +65,11 @@ def test_work_resumes_and_is_never_stale(launch, sentence, tmp_path):
     assert launch(scoring()) == 1
 
 
+def test_parameters_that_give_no_audio_are_named(launch):
+    with pytest.raises(InputError, match="scale gave NaN"):
+        launch(scoring(dataclasses.replace(SCALE, settings=np.nan)))
+
+
 def test_a_limit_does_not_fall_into_step_with_the_snrs(launch):
     def body(lab):
         suite = [(noise, snr) for noise in range(12) for snr in range(4)]
