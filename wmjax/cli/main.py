@@ -20,6 +20,7 @@ from types import ModuleType
 from absl import flags
 
 from wmjax import __version__
+from wmjax.collector import THRESHOLD
 from wmjax.errors import InputError
 from wmjax.files.cache import cache_compilations
 
@@ -98,7 +99,7 @@ def _own_the_process(status: Callable[[], int | None]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Importing and tracing JAX makes many lasting objects. Searching them for cycles on the way,
     # and freeing them at exit, takes a quarter of a short run.
-    gc.set_threshold(500_000)
+    gc.set_threshold(THRESHOLD)
 
     @atexit.register  # The first to be registered runs last.
     def leave() -> None:

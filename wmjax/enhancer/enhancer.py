@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
+from wmjax.collector import collecting_rarely
 from wmjax.enhancer.channels import enhance_channels
 from wmjax.enhancer.windows import in_windows
 from wmjax.errors import InputError
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from wmjax.methods.method import Method
 
 
+@collecting_rarely()
 def enhance(
     audio: ArrayLike,
     sample_rate: int,
@@ -74,6 +76,7 @@ class Enhancer:
                 corpus = load_corpus(corpus)
             self.prepared = self.method.prepare(self.method.settings, self.params, corpus)
 
+    @collecting_rarely()
     def __call__(self, audio: ArrayLike, sample_rate: int, strength: float = 1.0) -> np.ndarray:
         """Enhance an array, as `enhance` does."""
         samples = as_samples(audio, sample_rate)
