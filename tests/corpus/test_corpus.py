@@ -11,6 +11,7 @@ import soxr
 import wmjax
 from wmjax import InputError, Sentence
 from wmjax.cli.main import main
+from wmjax.corpus import label, write
 from wmjax.corpus.label import UNITS
 from wmjax.corpus.pieces import usable_pieces
 from wmjax.datasets import folders
@@ -212,9 +213,29 @@ def test_the_command_refuses_and_writes_nothing(tmp_path, capsys, monkeypatch, c
     if case in ("silent", "long"):
         soundfile.write(folder / "a.wav", np.zeros(8000), 8000)
     if case == "long":
-        monkeypatch.setattr(folders, "MOST_HOURS", 1e-4)
+        monkeypatch.setattr(write, "MOST_HOURS", 1e-4)
     assert main(["corpus", str(folder), str(tmp_path / "out.safetensors")]) == 1
     last = capsys.readouterr().err.splitlines()[-1]
     assert cause in last
     assert last.count(str(folder)) == 1
-    assert not (tmp_path / "out.safetensors").exists()
+    assert not list(tmp_path.glob("*out.safetensors*"))
+
+
+def test_a_build_in_memory_keeps_its_limit(monkeypatch):
+    monkeypatch.setattr(folders, "MOST_HOURS", 1e-4)
+    with pytest.raises(InputError, match="more than the limit"):
+        wmjax.build_corpus(SPEECH)
+
+
+def test_an_even_sample_is_bounded_and_spread():
+    random = np.random.default_rng(0)
+    for _ in range(50):
+        # Long and short items take turns, which a fixed stride would not see.
+        sizes = random.integers(0, 40, 1000) * np.tile([1, 100], 500)
+        most = random.integers(10_000, sizes.sum())
+        taken = np.zeros_like(sizes)
+        chosen = label.even_sample(sizes, most)
+        taken[chosen] = sizes[chosen]
+        assert sizes[chosen].all()
+        assert np.abs(taken.cumsum() - sizes.cumsum() * most / sizes.sum()).max() < sizes.max()
+        assert label.even_sample(sizes, sizes.sum()) == np.flatnonzero(sizes).tolist()

@@ -14,7 +14,7 @@ import numpy as np
 from wmjax.corpus.analysis import FULL_SCALE, analyse
 from wmjax.corpus.corpus import Corpus
 from wmjax.errors import InputError
-from wmjax.files.arrays import Stored, load_arrays, save_arrays
+from wmjax.files.arrays import Stored, as_blocks, load_arrays, save_arrays
 from wmjax.files.cache import cache_folder
 from wmjax.recognizer.features import FEATURES
 from wmjax.recognizer.model import STATES_PER_PHONE, Recognizer
@@ -46,7 +46,22 @@ _LAYOUT = {
 
 def save_corpus(path: str | PathLike[str], corpus: Corpus) -> None:
     """Write a corpus atomically."""
-    _save(Path(path), corpus, "corpus")
+    save_fields(Path(path), vars(corpus))
+
+
+def save_fields(
+    path: Path, fields: dict[str, Any], kind: str = "corpus", without: tuple[str, ...] = ()
+) -> None:
+    """Write the fields of a `Corpus`, whose arrays may come as `Blocks`."""
+    fields = fields | fields["recognizer"]._asdict()
+    arrays = {
+        name: as_blocks(fields[name], dtype)
+        for name, (dtype, _) in _LAYOUT.items()
+        if name not in without
+    }
+    metadata = {name: fields[name] for name in _NAMES}
+    metadata.update(analysis=_ANALYSIS, bands=fields["mel"].shape[1])
+    save_arrays(path, arrays, kind=kind, version=VERSION, metadata=metadata)
 
 
 def load_corpus(path: str | PathLike[str] | None = None) -> Corpus:
@@ -74,7 +89,7 @@ def pack_corpus(folder: Path, corpus: Corpus) -> None:
     from wmjax.files.audio import write_audio
 
     write_audio(folder / "audio.flac", corpus.audio / FULL_SCALE, RATE, "PCM_16")
-    _save(folder / _LABELS, corpus, _PACKED, without=("audio", "mel"))
+    save_fields(folder / _LABELS, vars(corpus), _PACKED, without=("audio", "mel"))
 
 
 def unpack_corpus(folder: Path) -> Corpus:
@@ -90,18 +105,6 @@ def unpack_corpus(folder: Path) -> Corpus:
 
 def _load_labels(folder: Path) -> Stored:
     return load_arrays(folder / _LABELS, kind=_PACKED, version=VERSION)
-
-
-def _save(path: Path, corpus: Corpus, kind: str, without: tuple[str, ...] = ()) -> None:
-    fields: dict[str, Any] = {**vars(corpus), **corpus.recognizer._asdict()}
-    arrays = {
-        name: np.asarray(fields[name], dtype)
-        for name, (dtype, _) in _LAYOUT.items()
-        if name not in without
-    }
-    metadata = {name: fields[name] for name in _NAMES}
-    metadata.update(analysis=_ANALYSIS, bands=corpus.mel.shape[1])
-    save_arrays(path, arrays, kind=kind, version=VERSION, metadata=metadata)
 
 
 def _corpus(path: Path, stored: Stored) -> Corpus:

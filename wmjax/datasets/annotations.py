@@ -22,6 +22,7 @@ from wmjax.signal.stft import RATE
 _PHONE_FILES = (".phn", ".textgrid")
 _OWN_TRANSCRIPTS = (".txt", ".lab")
 _LISTS = (".txt", ".csv", ".tsv")
+LABEL_SUFFIXES = (*_PHONE_FILES, *_OWN_TRANSCRIPTS, *_LISTS)
 _PAUSES = {"", "sil", "sp", "spn", "pau", "<sil>", "<p:>"}
 _PRAAT_VALUE = re.compile(
     r'("(?:[^"]|"")*"|<\w+>)|!.*|(?<![^\s=])([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)(?!\S)'
@@ -47,7 +48,7 @@ class Annotations:
         self._listed: dict[Path, str] = {}
         self._doubts: dict[Path, InputError] = {}
         self._reported: set[InputError] = set()
-        for path in find_files(folder, (*_PHONE_FILES, *_OWN_TRANSCRIPTS, *_LISTS)):
+        for path in find_files(folder, LABEL_SUFFIXES):
             suffix = path.suffix.lower()
             # The second stem is for names such as a.wav.txt and a.normalized.txt.
             if owners := self._owners(path.stem, path) or self._owners(Path(path.stem).stem, path):

@@ -11,11 +11,12 @@ from pathlib import Path
 from wmjax.datasets.annotations import Annotations
 from wmjax.datasets.sentences import Sentence
 from wmjax.errors import InputError
-from wmjax.files.audio import Header, find_audio, read_mono, reading
+from wmjax.files.audio import find_audio, read_mono, reading
 from wmjax.recognizer.train import Track, untracked
 from wmjax.signal.stft import RATE
 
 MOST_HOURS = 24
+"""The limit for speech that is then held in memory."""
 
 Fault = Callable[[InputError], None]
 """Told of each file that cannot be read. It may raise the error to stop the build."""
@@ -23,6 +24,42 @@ Fault = Callable[[InputError], None]
 
 def warn(error: InputError) -> None:
     warnings.warn(str(error), stacklevel=2)
+
+
+class SpeechTree:
+    """A tree's `recordings` whose headers can be read. See `read_sentences`."""
+
+    def __init__(
+        self,
+        folder: Path,
+        fault: Fault,
+        *,
+        most_hours: float,
+        labels: bool = True,
+        rate: int = RATE,
+    ) -> None:
+        found = find_speech(folder)
+        if not found:
+            raise InputError(f"{folder}: holds no recordings")
+        self.folder, self._fault, self._rate = folder, fault, rate
+        self._rates = _rates(folder, found, fault, most_hours)
+        self.recordings = [
+            path for path, own in self._rates.items() if rate <= RATE or 3 * own >= 2 * rate
+        ]
+        self._annotations = Annotations(folder, found, fault) if labels else None
+
+    def read(self, path: Path) -> Sentence | None:
+        """One of the recordings, or None if it has a fault."""
+        try:
+            audio = read_mono(path, rate=self._rate)
+        except InputError as error:
+            self._fault(error)
+            return None
+        annotations = self._annotations
+        phones = annotations.phones(path, self._rates[path]) if annotations else []
+        text = annotations.text(path) if annotations and not phones else ""
+        name = path.relative_to(self.folder)
+        return Sentence(audio, text, phones, name.as_posix(), speaker_of(name))
 
 
 def read_sentences(
@@ -37,24 +74,8 @@ def read_sentences(
 
     At a `rate` above 16 kHz, recordings made at less than two thirds of it are passed over.
     """
-    folder = Path(folder)
-    recordings = find_speech(folder)
-    if not recordings:
-        raise InputError(f"{folder}: holds no recordings")
-    headers = _headers(folder, recordings, fault)
-    if rate > RATE:
-        headers = {path: each for path, each in headers.items() if 3 * each.rate >= 2 * rate}
-    annotations = Annotations(folder, recordings, fault) if labels else None
-    for path in track(list(headers), "Reading"):
-        try:
-            audio = read_mono(path, rate=rate)
-        except InputError as error:
-            fault(error)
-            continue
-        phones = annotations.phones(path, headers[path].rate) if annotations else []
-        text = annotations.text(path) if annotations and not phones else ""
-        name = path.relative_to(folder)
-        yield Sentence(audio, text, phones, name.as_posix(), speaker_of(name))
+    tree = SpeechTree(Path(folder), fault, most_hours=MOST_HOURS, labels=labels, rate=rate)
+    yield from filter(None, map(tree.read, track(tree.recordings, "Reading")))
 
 
 def find_speech(folder: Path) -> list[Path]:
@@ -77,17 +98,17 @@ def speaker_of(name: Path) -> str:
     return folders[-1] if timit else folders[0]
 
 
-def _headers(folder: Path, recordings: list[Path], fault: Fault) -> dict[Path, Header]:
+def _rates(folder: Path, recordings: list[Path], fault: Fault, hours: float) -> dict[Path, int]:
     """Read the headers first, so that too much speech is refused before any is decoded."""
-    headers, seconds = {}, 0.0
+    rates, seconds = {}, 0.0
     for path in recordings:
         try:
             with reading(path) as (header, _):
-                headers[path] = header
+                rates[path] = header.rate
         except InputError as error:
             fault(error)
             continue
         seconds += header.length / header.rate
-        if seconds > MOST_HOURS * 3600:
-            raise InputError(f"{folder}: holds more than the limit of {MOST_HOURS} hours")
-    return headers
+        if seconds > hours * 3600:
+            raise InputError(f"{folder}: holds more than the limit of {hours} hours")
+    return rates

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ from wmjax.files.atomic import writing
 
 _VERIFIED_BYTES = 32 << 20
 """Larger arrays are not checked against their CRC on loading, which would read them whole."""
+_MOST_HEADER_BYTES = 100_000_000
+"""safetensors reads no longer one."""
 
 
 class Stored(NamedTuple):
@@ -25,6 +27,26 @@ class Stored(NamedTuple):
     version: int
 
 
+class Blocks(NamedTuple):
+    """An array as `parts` to join along its first axis, which can be gone through twice."""
+
+    parts: Iterable[Any]
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+
+    def buffers(self) -> Iterator[np.ndarray]:
+        little_endian = np.dtype(self.dtype).newbyteorder("<")
+        return (np.ascontiguousarray(part, little_endian).ravel() for part in self.parts)
+
+
+def as_blocks(array: Any, dtype: str | None = None) -> Blocks:
+    """An array or `Blocks`, to be stored as `dtype`, or else as its own type."""
+    if not isinstance(array, Blocks):
+        array = np.asarray(array)
+        array = Blocks([array], array.shape, array.dtype.name)
+    return array._replace(dtype=dtype or array.dtype)
+
+
 def save_arrays(
     path: Path,
     arrays: Mapping[str, Any],
@@ -33,25 +55,34 @@ def save_arrays(
     version: int,
     metadata: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write arrays atomically. `kind` is a noun, such as "corpus"; `metadata` is any JSON."""
-    from safetensors import SafetensorError
-    from safetensors.numpy import save_file
+    """Write arrays, or `Blocks`, atomically. `kind` is a noun; `metadata` is any JSON.
 
-    # safetensors writes an array's buffer as it lies, whatever its strides.
-    tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    header = {
+    safetensors' own writer needs every array whole in memory, so the layout is written here.
+    """
+    tensors = {name: as_blocks(array) for name, array in arrays.items()}
+    # With the widest types first, each array is aligned.
+    order = sorted(tensors, key=lambda name: -np.dtype(tensors[name].dtype).itemsize)
+    layout: dict[str, Any] = {}
+    sums, end = dict.fromkeys(tensors, 0), 0
+    for name in order:
+        start, dtype = end, np.dtype(tensors[name].dtype)
+        for buffer in tensors[name].buffers():
+            sums[name], end = zlib.crc32(buffer.data, sums[name]), end + buffer.nbytes
+        code = "BOOL" if dtype.kind == "b" else f"{dtype.kind.upper()}{8 * dtype.itemsize}"
+        layout[name] = {"dtype": code, "shape": tensors[name].shape, "data_offsets": [start, end]}
+    layout["__metadata__"] = {
         "kind": f"wmjax {kind}",
         "version": str(version),
         "metadata": json.dumps(dict(metadata or {})),
-        "crc32": json.dumps({name: zlib.crc32(array.data) for name, array in tensors.items()}),
+        "crc32": json.dumps(sums),
     }
-    with writing(path) as draft:
-        ordinary = draft.stat().st_mode
-        try:
-            save_file(tensors, draft, header)
-        except SafetensorError as error:
-            raise OSError(str(error)) from error
-        draft.chmod(ordinary)  # safetensors leaves a file that only its owner can read.
+    header = json.dumps(layout).encode()
+    header += b" " * (-len(header) % 8)
+    if len(header) > _MOST_HEADER_BYTES:
+        raise InputError(f"{path}: cannot be written: its names take over 100 MB")
+    with writing(path) as draft, draft.open("wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        file.writelines(buffer.data for name in order for buffer in tensors[name].buffers())
 
 
 def load_arrays(path: Path, *, kind: str, version: int) -> Stored:

@@ -6,7 +6,8 @@ import functools
 import lzma
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 DICTIONARY = Path(__file__).parent.parent / "data" / "cmudict-en-us.dict.xz"
@@ -28,9 +29,10 @@ def pronunciations(word: str) -> list[list[str]]:
     return [_dictionary()[entry].split() for entry in entries if entry in _dictionary()]
 
 
-def is_english(spoken: Sequence[str]) -> bool:
+def is_english(spoken: Iterable[str]) -> bool:
     """Whether the dictionary has four in five of the words. Other languages share fewer."""
-    return sum(word in _dictionary() for word in spoken) >= 0.8 * len(spoken)
+    known = Counter(word in _dictionary() for word in spoken)
+    return known[True] >= 0.8 * known.total()
 
 
 @functools.cache

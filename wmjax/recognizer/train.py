@@ -43,7 +43,7 @@ def train(
     """Fit a recognizer to sentences and their graphs, or learn units if there are no graphs.
 
     Single Gaussians are aligned and refitted in turn, then split, on a sample of the sentences.
-    The whole corpus is aligned once, for the last splits.
+    All of them are aligned once, for the last splits.
     """
     states = phones * STATES_PER_PHONE
     frames = sum(map(len, sentences))
