@@ -20,6 +20,7 @@ from types import ModuleType
 from absl import flags
 
 from wmjax import __version__
+from wmjax.cli.memory import explaining_memory
 from wmjax.collector import THRESHOLD
 from wmjax.errors import InputError
 from wmjax.files.cache import cache_compilations
@@ -52,7 +53,8 @@ def guarded(action: Callable[[], None]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name need not be valid text.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        action()
+        with explaining_memory({}):
+            action()
     except (InputError, OSError) as error:
         complain(error)
         return 1
@@ -61,11 +63,6 @@ def guarded(action: Callable[[], None]) -> int:
         return 2
     except MemoryError:
         complain("out of memory")
-        return 1
-    except RuntimeError as error:
-        if not str(error).startswith("RESOURCE_EXHAUSTED"):  # XLA has no class for it.
-            raise
-        complain("out of device memory; lower --batch, or Settings(memory=...) for a corpus")
         return 1
     except KeyboardInterrupt:
         complain("interrupted")
@@ -135,7 +132,8 @@ def _run(name: str, command: ModuleType, words: Sequence[str]) -> None:
     if not len(required) <= len(arguments) <= most:
         raise flags.Error(f"expected `{usage}`")
     cache_compilations()
-    command.run(arguments, options)
+    with explaining_memory(options.flag_values_dict()):
+        command.run(arguments, options)
 
 
 def _overview() -> str:
