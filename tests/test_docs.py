@@ -1,14 +1,17 @@
 """The Python examples in the README and the docs run, and their links and names lead somewhere."""
 
+import os
 import pkgutil
 import re
 import shutil
+import site
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from wmjax.cli.main import main
 from wmjax.files.audio import write_audio
 
 ROOT = Path(__file__).parent.parent
@@ -29,17 +32,41 @@ def test_examples_run(page, tmp_path, monkeypatch):
         exec(compile(above + block[1], ROOT / page, "exec"), namespace)
 
 
+@pytest.fixture
+def installed(tmp_path):
+    """A folder into which pip has put the wheel, built offline from a copy that is then deleted."""
+    source, target = tmp_path / "source", tmp_path / "installed"
+    shutil.copytree(ROOT / "wmjax", source / "wmjax", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE", "NOTICE"):
+        shutil.copy(ROOT / name, source)
+    offline = ["--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
+    install = [sys.executable, "-m", "pip", "install", "--no-compile", "--target", target]
+    subprocess.run([*install, *offline, source], check=True)
+    shutil.rmtree(source)
+    return target
+
+
 @pytest.mark.slow
-def test_the_scoring_page_goes_from_speech_to_a_table(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+@pytest.mark.skipif(sys.platform == "win32", reason="runs the command's script")
+def test_the_scoring_page_goes_from_speech_to_a_table_with_the_wheel(tmp_path, installed):
     for folder in ("TRAIN", "TEST"):
-        shutil.copytree(ROOT / "wmjax" / "data" / "speech", folder)
-    write_audio(Path("NOISE/a.wav"), np.random.default_rng(0).normal(0, 0.1, 99_999), 16_000)
+        shutil.copytree(installed / "wmjax" / "data" / "speech", tmp_path / folder)
+    write_audio(tmp_path / "NOISE/a.wav", np.random.default_rng(0).normal(0, 0.1, 99_999), 16_000)
+    # With -S no .pth file is read, so an editable install cannot supply what the wheel lacks.
+    command = [sys.executable, "-S", installed / "bin" / "wmjax"]
+    paths = os.pathsep.join([str(installed), *site.getsitepackages(), site.getusersitepackages()])
     shorter = {"tune": ["--rounds=1", "--batch=1"], "suite": ["--count=2"]}
     for line in re.findall(r"(?m)^wmjax (.*)", PAGES["docs/scoring.md"].split("\n## ")[0]):
         words = line.split()
-        assert main([*words, *shorter.get(words[0], [])]) == 0
-    assert re.search(r"\| mine +\| [-+]\d\.\d{3} ± \d", capsys.readouterr().out)
+        printed = subprocess.check_output(
+            [*command, *words, *shorter.get(words[0], [])],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": paths, "PYTHONUTF8": "1"},
+            encoding="utf-8",
+        )
+    for system in ("omlsa", "mine"):
+        assert re.search(rf"\| {system} +\| [-+]\d\.\d{{3}} ± \d", printed)
+    assert (tmp_path / "scores.csv").exists() and (tmp_path / "scores.html").exists()
 
 
 def test_links_lead_to_files():

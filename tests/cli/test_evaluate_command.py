@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import re
+import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -45,6 +46,13 @@ def test_two_files(evaluate, sentence):
         assert float(rows["b.wav"][name]) == pytest.approx(value)
         assert f"{value:.3f}" in out
     assert "scores.csv: exists" in evaluate({}, "a.wav", "b.wav")[2].err
+
+
+def test_a_comparison_says_once_why_columns_are_blank(evaluate, sentence, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pesq", None)
+    files = {f"{name}.wav": (sentence[name != "a"], RATE) for name in "abc"}
+    status, _, (_, err) = evaluate(files, *files, "--metrics=pesq_nb,pesq_wb,snr")
+    assert (status, err) == (0, "wmjax: pesq_nb, pesq_wb: needs `pip install pesq`\n")
 
 
 def test_folders_pair_by_name_and_list_the_rest(evaluate, sentence):

@@ -14,6 +14,7 @@ Example:
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -61,6 +62,7 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
         check_output(Path(output), options.overwrite, *inputs, *alone)
 
     rows, failures, takes = [], [], dict[str, list[Take]]()
+    reasons = Counter[tuple[str, str]]()
     for system, pair in tqdm(pairs, unit="pair", delay=1, leave=False, disable=None):
         row: dict[str, Any] = {"file": pair.name, **dict.fromkeys(names), "system": system}
         try:
@@ -73,6 +75,7 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
         else:
             row |= scores.values | ({"delay_ms": 1000 * delay} if delay else {})
             row |= _note(scores.reasons)
+            reasons.update(scores.reasons.items())
             shown = takes.setdefault(pair.name, [] if blind else [Take("Clean", pair.clean, {})])
             shown.append(Take(system if len(systems) > 1 else "Enhanced", pair.enhanced, row))
         rows.append(row)
@@ -81,6 +84,9 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
 
     if len(systems) > 1:
         tables = _comparison(rows, names)
+        # These tables have no file's note, which would say that an extra is missing.
+        if always := dict(why for why in reasons if reasons[why] == len(pairs) - len(failures)):
+            complain(_note(always)["note"])
     else:
         table: list[Row] = [{k: v for k, v in row.items() if k != "system"} for row in rows]
         if len(rows) > 1:
