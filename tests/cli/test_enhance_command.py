@@ -347,5 +347,5 @@ def test_help_shows_an_example_and_only_what_applies(name, capsys):
     assert main([name, "--help"]) == 0
     text = capsys.readouterr().out
     assert f"Example:\n  wmjax {name}" in text
-    assert ("--strength" in text) == (name == "enhance")
+    assert ("--strength" in text) == (name in ("enhance", "live"))
     assert "logtostderr" not in text

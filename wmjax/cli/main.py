@@ -14,6 +14,7 @@ import signal
 import sys
 import textwrap
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 
@@ -29,12 +30,15 @@ from wmjax.files.cache import cache_compilations
 COMMANDS = {
     "demo": "Enhance the bundled example, and draw it before and after.",
     "enhance": "Remove noise from a recording or a video, or from a folder of them.",
+    "live": "Remove noise from raw PCM as it arrives, from stdin to stdout.",
     "evaluate": "Score one or more systems against clean speech.",
     "suite": "Mix a suite of test recordings from speech, noises and rooms.",
     "corpus": "Build a corpus from clean speech.",
     "mask": "Find where the speech is, in time and frequency.",
     "tune": "Fit a method's parameters on clean speech and generated noise.",
 }
+# A live filter is meant to end so, even while it is starting.
+_ENDINGS = {"live": (KeyboardInterrupt, BrokenPipeError, ConnectionResetError)}
 _HELP = {"-h", "-help", "--help"}
 
 
@@ -112,7 +116,8 @@ def _dispatch(words: Sequence[str]) -> None:
     elif words[0] == "--version":
         print("wmjax", __version__)
     elif words[0] in COMMANDS:
-        _run(words[0], import_module(f"wmjax.cli.{words[0]}"), words[1:])
+        with suppress(*_ENDINGS.get(words[0], ())):
+            _run(words[0], import_module(f"wmjax.cli.{words[0]}"), words[1:])
     else:
         raise flags.Error(f"no command is called {words[0]!r}; choose from {', '.join(COMMANDS)}")
 

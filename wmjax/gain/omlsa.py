@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 
 from wmjax.gain.rules import logmmse_gain, presence_odds
-from wmjax.gain.snr import posterior_snr, track_prior_snr
+from wmjax.gain.snr import decision_directed, posterior_snr
 from wmjax.signal import safe
 from wmjax.signal.frames import decibels, shifted, smooth_bins
 
@@ -23,6 +23,7 @@ _LOCAL_REACH, _GLOBAL_REACH = 1, 15
 _LOWEST_BIN, _VOICE_BINS = 2, slice(16, 113)  # From 50 Hz; and 500 to 3500 Hz.
 _PEAK_DB = 0, 10
 _LEAST_PRESENCE = 0.005
+_POWER_AVERAGING = 0.8
 _LIKELY_ABSENT = 0.9
 """Where speech is this likely to be absent a priori, it is absent."""
 
@@ -47,19 +48,56 @@ class Params(NamedTuple):
     floor: ArrayLike = 10**-0.9
 
 
+class State(NamedTuple):
+    """What one frame leaves to the next.
+
+    Attributes:
+        previous: The log-MMSE gain squared, times the a posteriori SNR.
+        zeta: The a priori SNR's average.
+        level: The mean of `zeta`, in dB.
+        peak: `level` when it last rose, within `_PEAK_DB`.
+        power: The input's average.
+    """
+
+    previous: Float[Array, " bins"]
+    zeta: Float[Array, " bins"]
+    level: Float[Array, ""]
+    peak: Float[Array, ""]
+    power: Float[Array, " bins"]
+
+
+def init(power: Float[Array, " bins"]) -> State:
+    """The state before a first frame of this power."""
+    zero = jnp.zeros((), power.dtype)
+    return State(jnp.ones_like(power), jnp.zeros_like(power), decibels(zero), zero, power)
+
+
+def step(
+    params: Params, state: State, power: Float[Array, " bins"], noise: Float[Array, " bins"]
+) -> tuple[State, Float[Array, " bins"]]:
+    """The geometric mean of the log-MMSE gain and a floor, weighted by the presence of speech."""
+    posterior = posterior_snr(power, noise)
+    prior = decision_directed(state.previous, posterior, params.snr_smoothing, params.snr_floor)
+    zeta = prior + params.averaging * (state.zeta - prior)
+    broad = _ramp(params, decibels(smooth_bins(zeta, _GLOBAL_REACH)))
+    # P_frame is one while the frame's SNR rises, then falls with its distance from the peak.
+    level = decibels(zeta[_LOWEST_BIN:].mean())
+    rising = (level >= state.level) & (level > params.absent_db)
+    peak = jnp.where(rising, jnp.clip(level, *_PEAK_DB), state.peak)
+    whole = jnp.where(rising, 1, _ramp(params, level - peak))
+    absence = 1 - _local_presence(params, zeta) * broad * whole
+    soft = jax.nn.sigmoid(presence_odds(prior, posterior, absence)) * (absence < _LIKELY_ABSENT)
+    average = power + _POWER_AVERAGING * (state.power - power)
+    floor = jnp.maximum(params.floor * _floor(average, noise), safe.TINY)
+    gain = logmmse_gain(prior, posterior)
+    return State(gain**2 * posterior, zeta, level, peak, average), floor * (gain / floor) ** soft
+
+
 def omlsa_gain(
     params: Params, power: Float[Array, "frames bins"], noise: Float[Array, "frames bins"]
 ) -> Float[Array, "frames bins"]:
-    """The geometric mean of the log-MMSE gain and a floor, weighted by the presence of speech."""
-    posterior = posterior_snr(power, noise)
-    prior = track_prior_snr(posterior, params.snr_smoothing, params.snr_floor)
-    zeta = _average(prior, params.averaging, jnp.zeros_like(prior[0]))
-    broad = _ramp(params, decibels(smooth_bins(zeta, _GLOBAL_REACH)))
-    whole = _frame_presence(params, decibels(zeta[:, _LOWEST_BIN:].mean(1)))
-    absence = 1 - _local_presence(params, zeta) * broad * whole[:, None]
-    soft = jax.nn.sigmoid(presence_odds(prior, posterior, absence)) * (absence < _LIKELY_ABSENT)
-    floor = jnp.maximum(params.floor * _floor(power, noise), safe.TINY)
-    return floor * (logmmse_gain(prior, posterior) / floor) ** soft
+    """`step`, over a whole spectrogram."""
+    return jax.lax.scan(lambda s, now: step(params, s, *now), init(power[0]), (power, noise))[1]
 
 
 def _ramp(params: Params, level: Array) -> Array:
@@ -71,30 +109,11 @@ def _ramp(params: Params, level: Array) -> Array:
 def _local_presence(params: Params, zeta: Array) -> Array:
     """P_local. A frame with little speech below 4 kHz has none from 500 to 3500 Hz."""
     local = _ramp(params, decibels(smooth_bins(zeta, _LOCAL_REACH)))
-    sparse = local[:, _LOWEST_BIN : zeta.shape[1] // 2].mean(1, keepdims=True) < 0.25
-    return local.at[:, _VOICE_BINS].set(jnp.where(sparse, _LEAST_PRESENCE, local[:, _VOICE_BINS]))
+    sparse = local[_LOWEST_BIN : len(zeta) // 2].mean() < 0.25
+    return local.at[_VOICE_BINS].set(jnp.where(sparse, _LEAST_PRESENCE, local[_VOICE_BINS]))
 
 
-def _frame_presence(params: Params, levels: Float[Array, " frames"]) -> Float[Array, " frames"]:
-    """P_frame: one while the frame's SNR rises, then falling with its distance from the peak."""
-
-    def step(peak: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
-        level, rising = now
-        peak = jnp.where(rising, jnp.clip(level, *_PEAK_DB), peak)
-        return peak, jnp.where(rising, 1, _ramp(params, level - peak))
-
-    rising = (jnp.diff(levels, prepend=levels[0]) >= 0) & (levels > params.absent_db)
-    return jax.lax.scan(step, jnp.zeros_like(levels[0]), (levels, rising))[1]
-
-
-def _floor(power: Array, noise: Array) -> Array:
+def _floor(average: Array, noise: Array) -> Array:
     """Take what is left down to the noise between its tones, so that it is steady and smooth."""
-    beside = jax.vmap(lambda row: shifted(row, 3, jnp.inf)[:, -1].min(0))(noise)
-    return safe.root(posterior_snr(jnp.minimum(noise, beside), _average(power, 0.8, power[0])))
-
-
-def _average(values: Array, memory: ArrayLike, start: Array) -> Array:
-    def step(mean: Array, now: Array) -> tuple[Array, Array]:
-        return (now + memory * (mean - now),) * 2
-
-    return jax.lax.scan(step, start, values)[1]
+    beside = shifted(noise, 3, jnp.inf)[:, -1].min(0)
+    return safe.root(posterior_snr(jnp.minimum(noise, beside), average))

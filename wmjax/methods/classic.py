@@ -10,11 +10,12 @@ import jax.numpy as jnp
 
 from wmjax.gain import gated, omlsa, subspace
 from wmjax.gain.rules import logmmse_gain, wiener_gain
-from wmjax.methods.method import Method
+from wmjax.methods.method import Causal, Method
 from wmjax.methods.spectral import filtered
-from wmjax.presence import imcra
+from wmjax.presence import causal, imcra
 from wmjax.presence.masks import Tracker
-from wmjax.signal.stft import GRID, Grid
+from wmjax.signal.frames import select
+from wmjax.signal.stft import GRID, Grid, power
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -46,12 +47,29 @@ def _wiener_rule(prior_snr: Array, posterior_snr: Array) -> Array:
 
 @jax.jit
 def _omlsa(settings: imcra.Settings, params: OmlsaParams, prepared: None, clip: Clip) -> Array:
-    def gain(power: Array, frame_mask: Array) -> Array:
+    def gain(powers: Array, frame_mask: Array) -> Array:
         tracker = Tracker(settings, imcra.init, imcra.step)
-        noise = tracker.track(params.noise, power, frame_mask).noise
-        return omlsa.omlsa_gain(params.gain, power, noise)
+        noise = tracker.track(params.noise, powers, frame_mask).noise
+        return omlsa.omlsa_gain(params.gain, powers, noise)
 
     return filtered(clip, settings.grid, gain)
+
+
+def _omlsa_init(settings: imcra.Settings, params: OmlsaParams) -> tuple[causal.State, omlsa.State]:
+    return causal.init(imcra, settings, params.noise), omlsa.init(jnp.zeros(settings.grid.bins))
+
+
+def _omlsa_step(
+    settings: imcra.Settings,
+    params: OmlsaParams,
+    state: tuple[causal.State, omlsa.State],
+    spectrum: Array,
+) -> tuple[tuple[causal.State, omlsa.State], Array]:
+    now = power(spectrum)
+    tracked, presence = causal.step(imcra, settings, params.noise, state[0], now)
+    before = select(state[0].count == 0, omlsa.init(now), state[1])
+    after, gain = omlsa.step(params.gain, before, now, presence.noise)
+    return (tracked, after), gain * spectrum
 
 
 @jax.jit
@@ -74,6 +92,11 @@ WIENER = Method(
     params=functools.partial(gated.Params, threshold=0.15, snr_ceiling=1e8),
 )
 OMLSA = Method(
-    "omlsa", "Cohen's OM-LSA gain, with IMCRA's noise.", _omlsa, imcra.Settings(), OmlsaParams
+    name="omlsa",
+    summary="Cohen's OM-LSA gain, with IMCRA's noise.",
+    run=_omlsa,
+    settings=imcra.Settings(),
+    params=OmlsaParams,
+    causal=Causal(lambda settings, params: settings.grid, _omlsa_init, _omlsa_step),
 )
 KLT = Method("klt", "Hu and Loizou's generalised subspace filter.", _klt, params=subspace.Params)

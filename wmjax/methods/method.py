@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from wmjax.signal.clip import SHORTEST
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float
+    from jaxtyping import Array, Complex, Float
 
     from wmjax.corpus.corpus import Corpus
     from wmjax.signal.clip import Clip
+    from wmjax.signal.stft import Grid
 
 WINDOW = 4 * SHORTEST
 """The most that a method sees at once, unless it asks for more: about 12 s at 16 kHz."""
@@ -43,6 +44,22 @@ class Tuning(Generic[Settings, Params]):
 
 
 @dataclass(frozen=True)
+class Causal(Generic[Settings, Params]):
+    """A method one frame at a time, so that it can run live. Its input comes at any level.
+
+    Attributes:
+        grid: `grid(settings, params)` gives its frames, at 16 kHz.
+        init: `init(settings, params)` returns the state before the first frame, a pytree.
+        step: `step(settings, params, state, spectrum)` returns the next state, and the same
+            frame enhanced. It is pure.
+    """
+
+    grid: Callable[[Settings, Params], Grid]
+    init: Callable[[Settings, Params], Any]
+    step: Callable[[Settings, Params, Any, Array], tuple[Any, Complex[Array, " bins"]]]
+
+
+@dataclass(frozen=True)
 class Method(Generic[Settings, Params]):
     """A map from 16 kHz mono to 16 kHz mono. `wmjax.enhance` owns everything around it.
 
@@ -62,6 +79,7 @@ class Method(Generic[Settings, Params]):
         treble: `treble(params, clip, part)` enhances the band above 8 kHz. The clip is at 48 kHz
             and already enhanced below; `part` is its band above, and comes back filtered. For
             a method without it, that band follows the gain of the octave below.
+        causal: What `wmjax.Stream` needs, for a method that can run live.
     """
 
     name: str
@@ -73,3 +91,4 @@ class Method(Generic[Settings, Params]):
     tuning: Tuning[Settings, Params] | None = None
     window: int = WINDOW
     treble: Callable[[Params, Clip, Array], Float[Array, " samples"]] | None = None
+    causal: Causal[Settings, Params] | None = None

@@ -8,6 +8,8 @@ from wmjax.errors import InputError
 from wmjax.methods.method import Method
 
 DEFAULT = "learned"
+LIVE_NAMES = ("live", "omlsa", "mask2d")
+"""The methods that run on a stream. The first is the default there."""
 
 # Each name's module and attribute. A module is imported when its method is asked for.
 _HOMES = {
@@ -26,6 +28,7 @@ _HOMES = {
     "lms": "lms:LMS",
     "fused": "fused:FUSED",
     "learned": "learned:LEARNED",
+    "live": "live:LIVE",
 }
 NAMES = tuple(_HOMES)
 

@@ -83,7 +83,9 @@ def _noise_floor(
 def _nearby(time: Timeline, values: Float[Array, "frames batch n"]) -> Array:
     """A weighted sum over frames: Gaussian, or exponential where the future is unknown."""
     if time.config.causal:
-        return time.recur(jnp.full_like(values, 1 / (time.config.tracking or _REACH)), values) + 1e-20
+        return (
+            time.recur(jnp.full_like(values, 1 / (time.config.tracking or _REACH)), values) + 1e-20
+        )
     frames, blocks = len(values), -(-len(values) // _BLOCK)
     distance = np.arange(frames)[:, None] - _BLOCK * (np.arange(blocks) + 0.5)
     weights = np.exp(-0.5 * (distance / _REACH) ** 2).astype(np.float32)

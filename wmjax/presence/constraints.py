@@ -37,6 +37,14 @@ def log_odds(gaussians: Gaussians, level: Float[Array, " bins"]) -> Float[Array,
     return speech - noise
 
 
+def first_guess(
+    noise: Float[Array, " bins"], gap: ArrayLike, spread: tuple[ArrayLike, ArrayLike]
+) -> Gaussians:
+    """Two equally likely Gaussians, from the noise's mean level alone."""
+    ones = jnp.ones((2, len(noise)))
+    return Gaussians(jnp.stack([noise, noise + 2 * gap]), ones * spread[0] * spread[1], ones / 2)
+
+
 def initial_em(
     levels: Float[Array, "frames bins"],
     noise: Float[Array, " bins"],
@@ -47,8 +55,7 @@ def initial_em(
 
     The guess counts as one frame of each state, so that a state with no frames keeps it.
     """
-    ones = jnp.ones((2, len(noise)))
-    guess = Gaussians(jnp.stack([noise, noise + 2 * gap]), ones * spread[0] * spread[1], ones / 2)
+    guess = first_guess(noise, gap, spread)
 
     def iterate(_: Array, gaussians: Gaussians) -> Gaussians:
         prior = jnp.log(gaussians.share[1] / gaussians.share[0])

@@ -79,10 +79,14 @@ class State(NamedTuple):
 
 
 def init(settings: Settings, params: Params, power: Float[Array, "frames bins"]) -> State:
-    mean = frames.opening(power, settings.span).mean(0)
-    smoothed = frames.smooth_bins(mean)
-    start = Pass(smoothed, minimum.init(smoothed, settings.windows))
-    return State(start, start, mean / params.bias, jnp.ones_like(mean))
+    return start(settings, params, frames.opening(power, settings.span).mean(0))
+
+
+def start(settings: Settings, params: Params, noise: Float[Array, " bins"]) -> State:
+    """The state in a noise of this power."""
+    smoothed = frames.smooth_bins(noise)
+    both = Pass(smoothed, minimum.init(smoothed, settings.windows))
+    return State(both, both, noise / params.bias, jnp.ones_like(noise))
 
 
 def step(
@@ -109,7 +113,8 @@ def step(
 
     posterior = posterior_snr(power, state.average * params.bias)
     prior = decision_directed(state.previous, posterior, params.snr_smoothing, params.snr_floor)
-    odds = presence_odds(prior, posterior, absence)
+    # Certain absence outweighs any SNR, or the noise would hardly follow a great rise.
+    odds = presence_odds(prior * (absence < 1), posterior, absence)
     soft = jax.nn.sigmoid(odds)
     rate = (1 - params.averaging) * (1 - soft)
     average = state.average + rate * (power - state.average)

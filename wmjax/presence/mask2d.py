@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Bool, Float
 
 _WINDOWS = 4
+_LOG_SHORTFALL = 2.5  # dB by which Gaussian noise's mean level lies under its mean power.
 _DEEPEST = 6.0  # dB under the running minimum: the edge of a silence must not drag it down.
 
 
@@ -108,6 +109,24 @@ def init(settings: Settings, params: Params, power: Float[Array, "frames bins"])
     guess = floor + (params.lowest + params.highest) / 2
     spread = params.narrowest, params.widest
     gaussians = constraints.initial_em(frames.decibels(power), guess, params.gap, spread)
+    return _first_state(settings, params, gaussians, smoothed, floor)
+
+
+def start(settings: Settings, params: Params, noise: Float[Array, " bins"]) -> State:
+    """A causal `init`, from a guess at the noise's power, such as a stream's first frame.
+
+    A guess that holds speech is too high, and the running minimum takes it down at the first dip.
+    """
+    level = frames.decibels(frames.smooth_bins(noise))
+    guess = level - _LOG_SHORTFALL
+    gaussians = constraints.first_guess(guess, params.gap, (params.narrowest, params.widest))
+    floor = guess - (params.lowest + params.highest) / 2
+    return _first_state(settings, params, gaussians, level, floor)
+
+
+def _first_state(
+    settings: Settings, params: Params, gaussians: Gaussians, smoothed: Array, floor: Array
+) -> State:
     return State(
         gaussians=_constrain(params, gaussians, floor),
         time=markov.sticky(0.9**settings.pace, len(floor)),
@@ -161,8 +180,8 @@ def track(
     live: Bool[Array, " frames"],
 ) -> Presence:
     """Run `init` and `step` over a whole spectrogram. Frames that are not `live` are silence."""
-    start, advance = partial(init, settings, params), partial(step, settings, params)
-    return frames.scan(start, advance, power, live)
+    fit, advance = partial(init, settings, params), partial(step, settings, params)
+    return frames.scan(fit, advance, power, live)
 
 
 def neighbour_factor(own: Float[Array, " bins"], frequency: Transitions) -> Float[Array, " bins"]:

@@ -41,8 +41,12 @@ def opening(power: Float[Array, "frames bins"], count: int) -> Float[Array, "cou
 
 def unless_silent(power: Float[Array, " bins"], new: State, old: State) -> State:
     """The new state, or the old one if the frame is silent: silence says nothing of the noise."""
-    audible = sounding(power)
-    return jax.tree.map(lambda after, before: jnp.where(audible, after, before), new, old)
+    return select(sounding(power), new, old)
+
+
+def select(condition: Bool[Array, ""], chosen: State, other: State) -> State:
+    """`jnp.where`, for whole states."""
+    return jax.tree.map(lambda one, two: jnp.where(condition, one, two), chosen, other)
 
 
 def scan(

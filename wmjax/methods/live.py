@@ -1,0 +1,61 @@
+"""`live`: the causal network, which follows its input's level and hears nothing ahead."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax
+
+from wmjax.errors import InputError
+from wmjax.methods.method import Causal, Method
+from wmjax.methods.params import shipped_params
+from wmjax.network.config import ModelConfig
+from wmjax.network.network import Network, apply, init, init_state, step
+from wmjax.signal.stft import RATE, Grid
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Complex, Float
+
+    from wmjax.signal.clip import Clip
+
+
+class LiveParams(NamedTuple):
+    network: Network
+
+
+@jax.jit
+def _run(
+    settings: None, params: LiveParams, prepared: None, clip: Clip
+) -> Float[Array, " samples"]:
+    return apply(params.network, clip.audio[None], clip.live(params.network.config.grid)[None])[0]
+
+
+def _grid(settings: None, params: LiveParams) -> Grid:
+    config = params.network.config
+    if config.lookahead or not config.tracking or config.rate != RATE:
+        raise InputError(
+            f"to run live, a network needs a lookahead of 0, tracking, and a rate of {RATE}"
+        )
+    return config.grid
+
+
+def _step(
+    settings: None, params: LiveParams, state: list[Array], spectrum: Complex[Array, " bins"]
+) -> tuple[list[Array], Complex[Array, " bins"]]:
+    state, enhanced = step(params.network, state, spectrum[None])
+    return state, enhanced[0]
+
+
+@functools.cache
+def _shipped() -> LiveParams:
+    return shipped_params("live", LiveParams(init(ModelConfig(blocks=1))))
+
+
+LIVE = Method[None, LiveParams](
+    name="live",
+    summary="The causal form of `learned`, which `wmjax live` runs.",
+    run=_run,
+    params=_shipped,
+    causal=Causal(_grid, lambda settings, params: init_state(params.network), _step),
+)
