@@ -21,6 +21,7 @@ from experiments.lab import Lab
 
 _PARTS = {
     "core": ("matching", "mask", "scaling"),
+    "streams": ("live",),
     "recordings": (
         "product",
         "sweep",

@@ -8,6 +8,7 @@ from .corpus.store import save_corpus as save_corpus
 from .datasets.sentences import Sentence as Sentence
 from .enhancer import Enhancer as Enhancer
 from .enhancer import enhance as enhance
+from .enhancer.segments import segments as segments
 from .enhancer.stream import Stream as Stream
 from .errors import InputError as InputError
 from .estimate.matching import Settings as Settings

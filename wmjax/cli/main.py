@@ -35,6 +35,7 @@ COMMANDS = {
     "suite": "Mix a suite of test recordings from speech, noises and rooms.",
     "corpus": "Build a corpus from clean speech.",
     "mask": "Find where the speech is, in time and frequency.",
+    "segments": "Write when there is speech, as CSV, TextGrid, RTTM or labels.",
     "tune": "Fit a method's parameters on clean speech and generated noise.",
 }
 # A live filter is meant to end so, even while it is starting.

@@ -67,7 +67,7 @@ def _omlsa_step(
 ) -> tuple[tuple[causal.State, omlsa.State], Array]:
     now = power(spectrum)
     tracked, presence = causal.step(imcra, settings, params.noise, state[0], now)
-    before = select(state[0].count == 0, omlsa.init(now), state[1])
+    before = select(state[0].opened == 0, omlsa.init(now), state[1])
     after, gain = omlsa.step(params.gain, before, now, presence.noise)
     return (tracked, after), gain * spectrum
 

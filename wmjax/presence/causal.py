@@ -25,11 +25,11 @@ _FALL_DB = 15
 
 
 class State(NamedTuple):
-    """The tracker's own state, its `noise`, and the `count` of frames that it started from."""
+    """The tracker's own state, its `noise`, and how many frames it `opened` on."""
 
     tracker: Any
     noise: Float[Array, " bins"]
-    count: Int[Array, ""]
+    opened: Int[Array, ""]
 
 
 def init(tracker: ModuleType, settings: Any, params: Any) -> State:
@@ -43,7 +43,7 @@ def step(
 ) -> tuple[State, Presence]:
     audible = frames.sounding(power)
     fall = jnp.mean(frames.decibels(state.noise) - frames.decibels(power))
-    count = jnp.where(audible & (fall > _FALL_DB), 0, state.count)
+    count = jnp.where(audible & (fall > _FALL_DB), 0, state.opened)
     opening = audible & (count < _OPENING_SECONDS * RATE / settings.grid.hop)
     mean = (count * state.noise + power) / (count + 1)
     before = frames.select(opening, tracker.start(settings, params, mean), state.tracker)

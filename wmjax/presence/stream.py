@@ -61,13 +61,20 @@ def stream_masks(
 
 def spectra(blocks: Iterable[np.ndarray], grid: Grid) -> Iterator[Float[np.ndarray, "frames bins"]]:
     """`power(stft(audio, grid))`, averaged over channels, in pieces. Only the last is short."""
+    return (piece.mean(0) for piece in channel_spectra(blocks, grid))
+
+
+def channel_spectra(
+    blocks: Iterable[np.ndarray], grid: Grid
+) -> Iterator[Float[np.ndarray, "channels frames bins"]]:
+    """`spectra`, for each channel."""
     margin = -(-grid.size // 2 // grid.hop) * grid.hop
     stride, held = PIECE * grid.hop, None
 
     def transform(samples: np.ndarray) -> np.ndarray:
         padded = np.pad(samples, [(0, stride + 2 * margin - len(samples)), (0, 0)])
-        mean = np.mean([_power(channel, grid) for channel in padded.T], 0)
-        return mean[margin // grid.hop :][:PIECE]
+        powers = np.stack([_power(channel, grid) for channel in padded.T])
+        return powers[:, margin // grid.hop :][:, :PIECE]
 
     for block in blocks:
         held = np.pad(block, [(margin, 0), (0, 0)]) if held is None else np.vstack([held, block])
@@ -77,7 +84,7 @@ def spectra(blocks: Iterable[np.ndarray], grid: Grid) -> Iterator[Float[np.ndarr
     if held is None:
         held = np.zeros((margin, 1), np.float32)
     for left in range(grid.frames(len(held) - margin), 0, -PIECE):
-        yield transform(held)[:left]
+        yield transform(held)[:, :left]
         held = held[stride:]
 
 
