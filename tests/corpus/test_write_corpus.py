@@ -1,5 +1,6 @@
 """`wmjax corpus` writes as it goes, and goes on after an interruption."""
 
+import gc
 import os
 import shutil
 import signal
@@ -8,6 +9,7 @@ import sys
 import tracemalloc
 from pathlib import Path
 
+import av.filter
 import numpy as np
 import pytest
 import soundfile
@@ -15,6 +17,7 @@ from safetensors.numpy import load_file
 
 import wmjax
 from wmjax.cli.main import main
+from wmjax.collector import collecting_rarely
 from wmjax.corpus import journal, label, write
 from wmjax.datasets.folders import SpeechTree
 from wmjax.files.arrays import Blocks, save_arrays
@@ -207,6 +210,16 @@ def test_memory_does_not_follow_the_speech(tmp_path, monkeypatch):
     peak_and_size(3)  # What is loaded or compiled once does not count.
     memory, size = peak_and_size(44) - peak_and_size(4)
     assert memory < 0.05 * size
+
+
+def test_the_decoders_of_many_files_do_not_pile_up(tmp_path):
+    """Their memory is FFmpeg's, which tracemalloc does not see."""
+    soundfile.write(tmp_path / "a.flac", np.zeros(100), 16_000)
+    gc.collect()
+    with collecting_rarely():
+        for _ in range(350):
+            read_mono(tmp_path / "a.flac")
+        assert sum(type(each) is av.filter.Graph for each in gc.get_objects()) < 110
 
 
 def test_safetensors_reads_what_is_written_in_blocks(tmp_path):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import gc
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -33,6 +35,7 @@ _SCRAPPY = ("mp3", "avi", "mpeg", "mpegts")
 _CLOCKED = ("mov", "matroska", "ogg", "flv", "mpeg", "mpegts", "asf", "nut")
 _DRIFT = 0.04
 _LONGEST_GAP = 3600
+_resamplers_made = itertools.count(1)
 
 
 class Piece(NamedTuple):
@@ -157,5 +160,9 @@ class _Converter:
         return done.to_ndarray().reshape(done.samples, -1)
 
     def _make(self, format: str, rate: int, layout: str, channels: int) -> av.AudioResampler:
+        # PyAV's resamplers hold cycles, and about 100 kB each that the collector does not count.
+        # At the commands' threshold, those of many thousands of files would pile up.
+        if next(_resamplers_made) % 100 == 0:
+            gc.collect(1)
         kept = channels in (1, self._layout.nb_channels)
         return av.AudioResampler("flt", None if kept else self._layout, threads=1)
