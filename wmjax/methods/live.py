@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
     from wmjax.signal.clip import Clip
 
+_RESIDUAL = 0.04
+"""The share of the input that is mixed back, which restores faint speech that the network took."""
+
 
 class LiveParams(NamedTuple):
     network: Network
@@ -28,7 +31,12 @@ class LiveParams(NamedTuple):
 def _run(
     settings: None, params: LiveParams, prepared: None, clip: Clip
 ) -> Float[Array, " samples"]:
-    return apply(params.network, clip.audio[None], clip.live(params.network.config.grid)[None])[0]
+    frame_mask = clip.live(params.network.config.grid)[None]
+    return _with_residual(apply(params.network, clip.audio[None], frame_mask)[0], clip.audio)
+
+
+def _with_residual(enhanced: Array, noisy: Array) -> Array:
+    return enhanced + _RESIDUAL * (noisy - enhanced)
 
 
 def _grid(settings: None, params: LiveParams) -> Grid:
@@ -44,7 +52,7 @@ def _step(
     settings: None, params: LiveParams, state: list[Array], spectrum: Complex[Array, " bins"]
 ) -> tuple[list[Array], Complex[Array, " bins"]]:
     state, enhanced = step(params.network, state, spectrum[None])
-    return state, enhanced[0]
+    return state, _with_residual(enhanced[0], spectrum)
 
 
 @functools.cache
