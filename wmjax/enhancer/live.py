@@ -97,8 +97,8 @@ def step(
     offset, weight = _follow_offset(settings, state, frame, sound)
     spectrum = windowed_dft((frame - offset[:, None]) * sound, grid)
 
-    # A clip's first frame is half empty too, and a network has learnt to start from it.
-    usable = sound[:, grid.size // 2 + _PARTS :].all(1)
+    # Only the later half counts: a clip starts with a half-empty frame, which a network expects.
+    usable = sound[:, -2 * (grid.size // _PARTS) :].all(1)
     low = _resized(spectrum, inner.bins) * (inner.size / grid.size)
     advance = functools.partial(_advance, settings, params)
     method, enhanced = jax.vmap(advance)(state.method, low, usable)
