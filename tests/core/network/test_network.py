@@ -35,8 +35,10 @@ def trained(config):
     return replace(network, last=network.last._replace(matrix=20 * network.last.matrix))
 
 
+@pytest.mark.parametrize("backend", ["cpu", "gpu"])
 @pytest.mark.parametrize("reverse", [False, True])
-def test_the_recurrence_and_its_gradient_match_a_plain_loop(reverse):
+def test_the_recurrence_and_its_gradient_match_a_plain_loop(reverse, backend, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
     gate, candidate, weights = np.random.default_rng(0).random((3, 9, 4), np.float32)
 
     def plain(gate, candidate):
@@ -53,6 +55,16 @@ def test_the_recurrence_and_its_gradient_match_a_plain_loop(reverse):
     found, wanted = with_grads(lambda *x: min_gru(*x, reverse)), with_grads(plain)
     np.testing.assert_allclose(found[0], wanted[0], rtol=1e-5)
     np.testing.assert_allclose(found[1], wanted[1], atol=1e-5)
+
+
+def test_an_accelerators_recurrence_stays_with_the_scan_for_ten_thousand_frames(monkeypatch):
+    logits, candidate = np.random.default_rng(0).standard_normal((2, 10_000, 4), np.float32)
+    gate = jax.nn.sigmoid(logits * np.float32([[1, 1, 1, 40]]) + np.float32([[0, -4, -8, 0]]))
+    wanted = min_gru(gate, candidate, False)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    found = jax.jit(lambda *x: min_gru(*x, False))(gate, candidate)
+    assert not np.array_equal(found, wanted), "the other form had to run"
+    np.testing.assert_allclose(found, wanted, atol=1e-5)
 
 
 def test_subbands_keep_a_flat_spectrum_flat_and_low_bins_apart():
