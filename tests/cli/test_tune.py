@@ -68,6 +68,15 @@ def test_it_finds_the_best_values_within_bounds_and_bars_each_speaker(tune, toy,
     assert not (tmp_path / "p.checkpoint").exists()
 
 
+def test_a_method_that_can_refresh_is_prepared_once(tune, toy):
+    prepared, refreshed = [], []
+    tuning = replace(toy.method.tuning, refresh=lambda _, new, old: refreshed.append(new) or old)
+    toy.method = replace(toy.method, prepare=lambda *_: prepared.append(1) or 1, tuning=tuning)
+    assert tune("p") == 0
+    assert len(prepared) == 1
+    assert len({float(params.echo) for params in refreshed}) >= 6
+
+
 def test_a_resumed_run_ends_where_an_unbroken_one_does(tune, toy, tmp_path, capsys):
     assert tune("whole") == 0
     searches = len(toy.barred)

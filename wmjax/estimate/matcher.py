@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax
@@ -70,6 +70,13 @@ def make_matcher(settings: IndexSettings, corpus: Corpus, compression: ArrayLike
     featurize = functools.partial(features, settings, compression)
     scoring = settings.scoring(corpus, settings.search)
     corpus_index = CorpusIndex(settings.search, corpus, featurize, scoring)
+    return Matcher(corpus_index, corpus_index.source(settings.mesh, settings.memory))
+
+
+def with_compression(settings: IndexSettings, matcher: Matcher, compression: ArrayLike) -> Matcher:
+    """The same corpus and recognizer's score, with other features."""
+    featurize = functools.partial(features, settings, compression)
+    corpus_index = replace(matcher.corpus_index, featurize=featurize)
     return Matcher(corpus_index, corpus_index.source(settings.mesh, settings.memory))
 
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from wmjax.errors import InputError
-from wmjax.estimate.matcher import IndexSettings, Matcher, features, make_matcher
+from wmjax.estimate.matcher import IndexSettings, Matcher, features, make_matcher, with_compression
 from wmjax.search.engine import search, top_k
 from wmjax.search.index import MARGIN
 from wmjax.search.objective import Correlation, HeldScale
@@ -21,7 +21,7 @@ from wmjax.signal.mel import across_bands
 from wmjax.signal.tracing import detached, traced
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Bool, Float, Int
+    from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
     from wmjax.corpus.corpus import Corpus
     from wmjax.estimate.params import Params
@@ -48,6 +48,7 @@ class Settings(IndexSettings):
 class Prepared(NamedTuple):
     matcher: Matcher
     sample: Sample
+    compression: ArrayLike
 
     @property
     def bands(self) -> int:
@@ -86,7 +87,16 @@ def prepare(settings: Settings, params: Params, corpus: Corpus) -> Prepared:
     elif settings.mesh is not None:
         raise InputError("with a mesh, params.compression cannot be traced; close over it")
     matcher = make_matcher(settings, corpus, compression)
-    return Prepared(matcher, matcher.corpus_index.sample(_SAMPLE))
+    return Prepared(matcher, matcher.corpus_index.sample(_SAMPLE), compression)
+
+
+def refresh(settings: Settings, params: Params, prepared: Prepared) -> Prepared:
+    """What `prepare` would give. Only a new `compression` costs anything: the features."""
+    compression = float(np.asarray(params.compression))
+    if compression == prepared.compression:
+        return prepared
+    matcher = with_compression(settings, prepared.matcher, compression)
+    return Prepared(matcher, matcher.corpus_index.sample(_SAMPLE), compression)
 
 
 @jax.jit
@@ -122,7 +132,8 @@ def find(
     start = parallel_start(problem, prepared.sample)
     if traced(params.lam) or np.asarray(params.lam) != 0:
         problem = problem._replace(grammar=grammar)
-    result = search(problem, source, start)
+    large = len(corpus_index.corpus.mel) >= settings.search.bfloat16_from
+    result = search(problem, source, start, bfloat16=large)
     best = top_k(problem, result, grammar)
     kept = Kept(best, *_fetch(settings, corpus_index.corpus, best.index), result.chain.gain)
     return kept, Report(result.trace, result.sweeps, result.rounds, result.converged)

@@ -89,6 +89,10 @@ def prepare(settings: Settings, params: FusedParams, corpus: Corpus) -> Prepared
     return matching.prepare(settings, params.wide, corpus)
 
 
+def refresh(settings: Settings, params: FusedParams, prepared: Prepared) -> Prepared:
+    return matching.refresh(settings, params.wide, prepared)
+
+
 def observe(
     settings: Settings, params: FusedParams, prepared: Prepared, clip: Clip, barred: int = -1
 ) -> Evidence:
@@ -140,6 +144,9 @@ FUSED = Method(
     params=FusedParams,
     prepare=prepare,
     tuning=Tuning(
-        observe, render, (FusedParams(BOUNDS[0], 0.0, 0.005), FusedParams(BOUNDS[1], 3.0, 0.4))
+        observe,
+        render,
+        (FusedParams(BOUNDS[0], 0.0, 0.005), FusedParams(BOUNDS[1], 3.0, 0.4)),
+        refresh,
     ),
 )

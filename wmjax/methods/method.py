@@ -36,11 +36,14 @@ class Tuning(Generic[Settings, Params]):
             use, is an index into `sorted(set(corpus.speakers))`, or -1 for none.
         render: `render(settings, params, evidence)` returns audio, differentiably in `params`.
         bounds: Two pytrees like the parameters: each one's lowest and highest value.
+        refresh: `refresh(settings, params, prepared)` does again only the part of `prepare` that
+            new parameters have outdated. Without it, `prepare` runs in every round.
     """
 
     observe: Callable[[Settings, Params, Any, Clip, int], Any]
     render: Callable[[Settings, Params, Any], Float[Array, " samples"]]
     bounds: tuple[Params, Params]
+    refresh: Callable[[Settings, Params, Any], Any] | None = None
 
 
 @dataclass(frozen=True)

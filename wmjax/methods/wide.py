@@ -14,7 +14,7 @@ from wmjax.datasets.sentences import checked
 from wmjax.errors import InputError
 from wmjax.estimate.blend import speech_estimate
 from wmjax.estimate.filtering import guided_gain
-from wmjax.estimate.matching import Settings, find, prepare
+from wmjax.estimate.matching import Settings, find, prepare, refresh
 from wmjax.estimate.params import BOUNDS, Params
 from wmjax.methods.method import Method, Tuning
 from wmjax.signal.analysis import analyse
@@ -158,5 +158,5 @@ WIDE = Method(
     settings=Settings(),
     params=Params,
     prepare=prepare,
-    tuning=Tuning(observe, lambda settings, params, found: render(params, found), BOUNDS),
+    tuning=Tuning(observe, lambda settings, params, found: render(params, found), BOUNDS, refresh),
 )

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from wmjax.search.problem import Problem
 
 
+def has_bound(problem: Problem) -> bool:
+    return type(problem.objective) is HeldScale and problem.grammar is None
+
+
 def carry_bound(
     problem: Problem, before: Chain, after: Chain, left_out: Float[Array, " positions"]
 ) -> Float[Array, " positions"]:
@@ -30,8 +34,9 @@ def carry_bound(
     For another objective, or with log H, no bound is known, and this is infinite.
     """
     query, objective = problem.query, problem.objective
-    if type(objective) is not HeldScale or problem.grammar is not None:
+    if not has_bound(problem):
         return jnp.full_like(left_out, jnp.inf)
+    assert isinstance(objective, HeldScale)
     segments = query.segments()
     mean = segments.mean(1)
     varying = jnp.sum((segments - mean[:, None]) ** 2, axis=(1, 2))

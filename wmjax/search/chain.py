@@ -123,7 +123,9 @@ def score_options(
     problem: Problem, chain: Chain, context: LeaveOneOut, position: Array, options: Candidates
 ) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
     """The gain of each option at one position, and what it adds to eq. 13's RH."""
-    gain, change = score_swaps(problem.objective, context, terms_of(options, context.offset))
+    cross = jnp.dot(options.total, context.offset, precision="highest")
+    terms = Terms(options.product, cross, options.spread)
+    gain, change = score_swaps(problem.objective, context, terms)
     if problem.grammar is not None:
         log_h = recognition_change(problem, chain, position, options.kind, options.own)
         change += problem.lam * log_h

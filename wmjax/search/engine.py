@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import warnings
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 
-from wmjax.search.bound import carry_bound
+from wmjax.search.bound import carry_bound, has_bound
 from wmjax.search.chain import (
     best_of,
     leave_each_out,
@@ -18,11 +18,12 @@ from wmjax.search.chain import (
     score_options,
     worth,
 )
+from wmjax.search.screen import has_screen, screen
 from wmjax.search.sweep import Progress, converge
 from wmjax.signal.tracing import traced
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Bool, Float, Int
+    from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
     from wmjax.search.chain import Candidates, Chain, LeaveOneOut
     from wmjax.search.problem import Problem
@@ -45,8 +46,9 @@ class Result(NamedTuple):
         converged: Whether the chain is a fixed point of eq. 13 over every admissible
             candidate. If not, `max_rounds` or `max_sweeps` was hit.
         rounds: The passes over the corpus.
-        shortlist: What the last pass to scan each position found there.
         left_out: The most that a swap outside the shortlist could add to the chain.
+        moved: Whether the last round changed the chain.
+        shortlist: What the last pass to scan each position found there.
     """
 
     chain: Chain
@@ -54,8 +56,9 @@ class Result(NamedTuple):
     sweeps: Int[Array, ""]
     converged: Bool[Array, ""]
     rounds: Int[Array, ""]
-    shortlist: Shortlist
     left_out: Float[Array, " positions"]
+    moved: Bool[Array, ""]
+    shortlist: Shortlist
 
 
 class TopK(NamedTuple):
@@ -72,35 +75,52 @@ class TopK(NamedTuple):
     valid: Bool[Array, "positions kept"]
 
 
-def search(problem: Problem, source: Source, chain: Chain) -> Result:
+def search(problem: Problem, source: Source, chain: Chain, *, bfloat16: bool = False) -> Result:
     """Raise `chain` to a fixed point of eq. 13.
 
     A round lists the best swaps that the whole corpus offers the chain as it stands, then
     sweeps them. No swap anywhere beats the tolerance if its first sweep moves nothing, or if a
     bound shows that what the list left out still cannot win. The next pass skips the positions
     where it shows that.
+
+    For as long as rounds move the chain, their passes are screens, where the problem has one.
+    A screen may list the wrong blocks, so only the bound ends the search; exact passes settle what
+    it leaves in doubt. `bfloat16` allows the held fit's screen.
     """
     settings = problem.query.settings
+    stages = (True, False) if has_screen(problem, bfloat16) else (False,)
 
-    def unfinished(result: Result) -> Array:
+    def scan(screened: bool, chain: Chain, wanted: Array) -> Shortlist:
+        posed = screen(problem, chain) if screened else problem
+        return source.shortlist(posed._replace(wanted=wanted), chain)
+
+    def unfinished(screened: bool, result: Result) -> Array:
         within = (result.rounds < settings.max_rounds) & (result.sweeps < settings.max_sweeps)
-        return within & ~result.converged
+        return within & ~result.converged & (result.moved | (not screened))
 
-    def next_round(result: Result) -> Result:
-        wanted = _in_doubt(problem, result.left_out)
-        found = source.shortlist(problem._replace(wanted=wanted), result.chain)
-        progress = Progress(result.chain, result.trace, result.sweeps)
-        return _sweep_shortlist(problem, progress, *_renew(result, wanted, found), result.rounds)
+    def next_round(screened: bool, last: Result) -> Result:
+        wanted = _in_doubt(problem, last.left_out)
+        found = scan(screened, last.chain, wanted)
+        # After a move, only a problem with a bound has positions that were not scanned.
+        if has_bound(problem) or not screened:
+            found = _renew(last, wanted, found)
+        return swept(screened, Progress(last.chain, last.trace, last.sweeps), last.rounds, found)
+
+    def swept(screened: bool, progress: Progress, rounds: Array, found: Shortlist) -> Result:
+        return Result._make((*_sweep_shortlist(problem, progress, found, rounds, screened), found))
 
     progress = _begin(problem, chain)
-    found = source.shortlist(problem._replace(wanted=problem.query.mask), chain)
-    result = _sweep_shortlist(problem, progress, found, found.score[:, -1], progress.sweeps)
-    if traced(result.converged):
-        return jax.lax.while_loop(unfinished, next_round, result)
-    # Outside `jit`, a source may read its file between the compiled steps.
-    while unfinished(result):
-        result = next_round(result)
-    if not result.converged:
+    result = swept(stages[0], progress, progress.sweeps, scan(stages[0], chain, problem.query.mask))
+    for screened in stages:
+        goes_on = functools.partial(unfinished, screened)
+        step = functools.partial(next_round, screened)
+        if traced(result.converged):
+            result = jax.lax.while_loop(goes_on, step, result)
+        else:
+            # Outside `jit`, a source may read its file between the compiled steps.
+            while goes_on(result):
+                result = step(result)
+    if not traced(result.converged) and not result.converged:
         warnings.warn("the search hit its cap before a fixed point", RuntimeWarning, stacklevel=2)
     return result
 
@@ -117,23 +137,23 @@ def _in_doubt(problem: Problem, left_out: Float[Array, " positions"]) -> Bool[Ar
 
 
 @jax.jit
-def _renew(
-    last: Result, scanned: Bool[Array, " positions"], found: Shortlist
-) -> tuple[Shortlist, Float[Array, " positions"]]:
-    """The shortlist and its bound: new where the pass scanned, and the last ones elsewhere."""
-    new, old = (found, found.score[:, -1]), (last.shortlist, last.left_out)
-    return jax.tree.map(functools.partial(jax.vmap(jnp.where), scanned), new, old)
+def _renew(last: Result, scanned: Bool[Array, " positions"], found: Shortlist) -> Shortlist:
+    """The new shortlist where the pass scanned, and the last one elsewhere."""
+    kept = last.shortlist._replace(left_out=last.left_out)
+    return jax.tree.map(functools.partial(jax.vmap(jnp.where), scanned), found, kept)
 
 
 @jax.jit
 def _sweep_shortlist(
-    problem: Problem, progress: Progress, found: Shortlist, left_out: Array, rounds: Array
-) -> Result:
+    problem: Problem, progress: Progress, found: Shortlist, rounds: Array, screened: ArrayLike
+) -> tuple[Any, ...]:
+    """A `Result` but for its shortlist, which `jit` would copy."""
     after, settled = converge(problem, progress, found.candidates)
-    unmoved = after.sweeps == progress.sweeps + 1
-    left_out = carry_bound(problem, progress.chain, after.chain, left_out)
+    moved = after.sweeps > progress.sweeps + 1
+    carried = carry_bound(problem, progress.chain, after.chain, found.left_out)
+    left_out = jnp.where(moved | has_bound(problem), carried, found.left_out)
     proved = ~_in_doubt(problem, left_out).any()
-    return Result(*after, settled & (unmoved | proved), rounds + 1, found, left_out)
+    return *after, settled & (proved | ~(moved | screened)), rounds + 1, left_out, moved
 
 
 @jax.jit

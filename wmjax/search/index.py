@@ -123,30 +123,27 @@ class CorpusIndex:
     def shard(self, size: int, number: int) -> Shard:
         """The `number`th run of `size` segments."""
         first = number * size
-        features = self._features(
-            np.arange(first - MARGIN, first + size + self.settings.length + MARGIN)
-        )
+        features = self._features(np.array(first), size + self.settings.length)
 
         def cut(labels: np.ndarray, padding: int) -> np.ndarray:
             part = labels[first : first + size]
             return np.pad(part, (0, size - len(part)), constant_values=padding)
 
         labels = cut(self.speaker, -1), cut(self.scoring.kind, 0), cut(self.scoring.own, 0)
-        return Shard(*jax.device_put((features[MARGIN:-MARGIN], *labels, np.int32(first))))
+        return Shard(*jax.device_put((features, *labels, np.int32(first))))
 
     def sample(self, count: int) -> Sample:
         """`count` segments, evenly spaced."""
         starts = np.flatnonzero(self.speaker >= 0)
         index = starts[np.arange(count) * len(starts) // count].astype(np.int32)
-        frames = index[:, None] + np.arange(-MARGIN, self.settings.length + MARGIN)
-        features = self._features(frames.ravel()).reshape(*frames.shape, -1)
+        features = self._features(index, self.settings.length)
         labels = self.speaker[index], self.scoring.kind[index], self.scoring.own[index]
-        return Sample(*jax.device_put((features[:, MARGIN:-MARGIN], index, *labels)))
+        return Sample(*jax.device_put((features, index, *labels)))
 
-    def _features(self, frames: Int[np.ndarray, " rows"]) -> Array | np.ndarray:
-        """The features of runs of consecutive frames, right but for each run's margins."""
-        features = self.featurize(*self._rows(frames))
-        return features if traced(features) else np.asarray(features)
+    def _features(self, first: Int[np.ndarray, "*runs"], length: int) -> Array:
+        """The features of runs of consecutive frames. They never leave the device."""
+        frames = first[..., None] + np.arange(-MARGIN, length + MARGIN)
+        return _without_margins(self.featurize(*self._rows(frames.ravel())), frames.shape)
 
     def _rows(self, frames: Int[np.ndarray, " rows"]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         bounds = self.corpus.frame_bounds
@@ -155,3 +152,8 @@ class CorpusIndex:
         shift = np.arange(len(frames)) - frames
         first, last = bounds[sentence - 1] + shift, bounds[sentence] - 1 + shift
         return self.corpus.mel[frames], first.astype(np.int32), last.astype(np.int32)
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _without_margins(features: Array, runs: tuple[int, ...]) -> Array:
+    return features.reshape(*runs, -1)[..., MARGIN:-MARGIN, :]

@@ -86,12 +86,18 @@ class Correlation(NamedTuple):
         return jnp.where(fall > safe.TINY, peak, end)
 
     def change(self, sums: Sums, step: Sums) -> Array:
-        before, after = _norm(sums.spread), _norm(sums.spread + step.spread)
-        correlation = sums.product / before
-        rise = (step.product - correlation * step.spread / (before + after)) / after
+        correlation, rise = _correlation_and_rise(sums, step)
         held = jnp.maximum(correlation, LEAST_CORRELATION)
         held_rise = jnp.maximum(rise + (correlation - held), LEAST_CORRELATION - held)
         return jnp.log1p(held_rise / held) + (rise - held_rise) / LEAST_CORRELATION
+
+
+class Tangent(Correlation):
+    """Follows log R's tangent at the chain. That never understates a swap, and needs no log."""
+
+    def change(self, sums: Sums, step: Sums) -> Array:
+        correlation, rise = _correlation_and_rise(sums, step)
+        return rise * (1 / jnp.maximum(correlation, LEAST_CORRELATION))
 
 
 class HeldScale(NamedTuple):
@@ -114,6 +120,12 @@ class HeldScale(NamedTuple):
 
     def change(self, sums: Sums, step: Sums) -> Array:
         return (2 * step.product - step.spread * self.scale) * self.scale
+
+
+def _correlation_and_rise(sums: Sums, step: Sums) -> tuple[Array, Array]:
+    before, after = _norm(sums.spread), _norm(sums.spread + step.spread)
+    correlation = sums.product / before
+    return correlation, (step.product - correlation * step.spread / (before + after)) / after
 
 
 def _norm(spread: Array) -> Array:

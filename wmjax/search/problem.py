@@ -53,6 +53,7 @@ class Problem(NamedTuple):
         least_correlation: R_min. A candidate's segment ZNCC must reach it; None admits all.
         barred_speaker: No segment of this speaker is admissible.
         wanted: The positions that a pass must scan; None is all. `search` sets it.
+        aim: Asks for a pass in bfloat16, which matches these frames. `screen` sets it.
     """
 
     query: Query
@@ -63,6 +64,7 @@ class Problem(NamedTuple):
     least_correlation: ArrayLike | None = None
     barred_speaker: ArrayLike = -1
     wanted: Bool[Array, " positions"] | None = None
+    aim: Float[Array, "reach features"] | None = None
 
 
 def make_query(

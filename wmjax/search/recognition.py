@@ -9,6 +9,7 @@ the input lets the score depend on what was heard.
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
 FORBIDDEN = float(np.log(1e-6))
 """log a of a step that the HMMs forbid. The paper's -inf would give nearly every chain, the
 initial one included, a score of -inf that no single swap could raise."""
+
+_SPANS = 1, STATES_PER_PHONE
+"""The states that share a label, in a state's stay and in a phone's."""
 
 
 class Grammar(Protocol):
@@ -76,12 +80,19 @@ class StateGrammar(NamedTuple):
     """Eq. 15's transitions and eq. 12's durations. A kind is a segment's net run of states.
 
     A phone's stay is a run of frames with its label, and likewise a state's.
+
+    Attributes:
+        log_durations: By state, those of its own stay and of its phone's.
+        alone: Each kind's score between neighbours of other phones, less the steps to them.
+        ends: Each kind's first and last stay, of a state and of a phone, as one number: `hop`
+            times its label, plus its frames less one.
     """
 
     states: Int[Array, "kinds hop"]
     log_transitions: Float[Array, "states states"]
-    log_state_durations: Float[Array, "states state_frames"]
-    log_phone_durations: Float[Array, "phones phone_frames"]
+    log_durations: Float[Array, "2 states frames"]
+    alone: Float[Array, " kinds"]
+    ends: Int[Array, "2 2 kinds"]
 
     @property
     def size(self) -> int:
@@ -92,52 +103,52 @@ class StateGrammar(NamedTuple):
         before = jnp.concatenate([jnp.zeros(1, path.dtype), path[:-1]])  # q0 is silence's first
         score = jnp.where(path >= 0, self.log_transitions[before, path], 0).sum()
         time = jnp.arange(len(path))
-        for span, table in self._durations():
+        for unit, span in enumerate(_SPANS):
             labels = path // span
             began = jax.lax.cummax(jnp.where(labels != jnp.roll(labels, 1), time, 0))
             ends = labels != jnp.append(labels[1:], -1)
-            score += jnp.where(ends, _stay(table, labels, time - began + 1), 0).sum()
+            score += jnp.where(ends, self._stay(unit, path, time - began + 1), 0).sum()
         return score
 
     def swaps(self, kinds: Array, live: Array, position: Array, options: Array) -> Array:
-        hop = self.states.shape[1]
-        path = jnp.pad(self._path(kinds, live), 1, constant_values=-1)
-        time = jnp.arange(len(path))
-        left, right = position * hop, position * hop + hop + 1
-        states = self.states[options]
-        score = (
-            self.log_transitions[jnp.maximum(path[left], 0), states[:, 0]]
-            + self.log_transitions[states[:, :-1], states[:, 1:]].sum(1)
-            + jnp.where(path[right] >= 0, self.log_transitions[states[:, -1], path[right]], 0)
-        )
-        for span, table in self._durations():
-            # The runs on either side may reach far past the neighbouring segments.
-            labels = path // span
-            behind = left - jnp.where((time < left) & (labels != labels[left]), time, 0).max()
-            other = (time > right) & (labels != labels[right])
-            ahead = jnp.where(other, time, len(path)).min() - right
-            runs: list[tuple[Array, Array | int]] = [
-                *((label, 1) for label in states.T // span),
-                (labels[right], ahead),
-            ]
-            label, stay = labels[left], behind
-            for following, frames in runs:
-                goes_on = following == label
-                score += jnp.where(goes_on, 0, _stay(table, label, stay))
-                label, stay = following, jnp.where(goes_on, stay, 0) + frames
-            score += _stay(table, label, stay)
+        """A kind's score alone, the steps to its neighbours, and what joining their stays adds.
+
+        The axes are state or phone; left or right; and time, or the frames of the kind's stay.
+        """
+        hop, spans = self.states.shape[1], np.reshape(_SPANS, (2, 1, 1))
+        path = jnp.pad(self._path(kinds, live), 1, constant_values=-1)[None, None]
+        sides = position * hop + np.reshape([0, hop + 1], (1, 2, 1))
+        neighbour = path[0, 0, sides]
+        label = neighbour // spans
+        # The stays on either side may reach far past the neighbouring segments.
+        away = (jnp.arange(path.size)[None, None] - sides) * np.reshape([-1, 1], (1, 2, 1))
+        ended = (away > 0) & ((path < label * spans) | (path >= (label + 1) * spans))
+        beside = jnp.where(ended, away, path.size).min(2, keepdims=True)
+        # A kind of one label may join both. Its left then meets the whole of the right's stay.
+        own = np.arange(1, hop + 1)[None, None]
+        bridges = (own == hop) & (label == label[:, ::-1]) & np.reshape([True, False], (1, 2, 1))
+        frames = own + jnp.where(bridges, beside[:, ::-1], 0)
+        lengths = jnp.stack(jnp.broadcast_arrays(beside + frames, beside, frames))
+        stays = self._stay(np.reshape([0, 1], (1, 2, 1, 1)), neighbour[None], lengths)
+        # As a product, this is done once. XLA would repeat a subtraction for each option.
+        joined = jnp.tensordot(jnp.array([1.0, -1, -1]), stays, 1, precision="highest")
+
+        ends, (before, after) = self.ends[..., options], neighbour.ravel()
+        into = self.log_transitions[jnp.maximum(before, 0)]
+        out_of = jnp.where(after >= 0, self.log_transitions[:, after], 0)
+        score = self.alone[options] + into[ends[0, 0] // hop] + out_of[ends[0, 1] // hop]
+        joins = ends - label * hop
+        for at in np.ndindex(joined.shape):
+            score += jnp.where(joins[at[:2]] == at[2], joined[at], 0)
         return score
 
     def _path(self, kinds: Array, live: Array) -> Int[Array, " frames"]:
         return jnp.where(live[:, None], self.states[kinds], -1).ravel()
 
-    def _durations(self) -> list[tuple[int, Array]]:
-        return [(1, self.log_state_durations), (STATES_PER_PHONE, self.log_phone_durations)]
-
-
-def _stay(table: Array, label: Array, frames: Array) -> Array:
-    """log p(frames) of a run, and zero for the padding's label of -1."""
-    return jnp.where(label >= 0, table[label, jnp.clip(frames, 1, table.shape[1]) - 1], 0)
+    def _stay(self, unit: ArrayLike, state: Array, frames: Array) -> Array:
+        """log p(frames) of a stay, and zero for the padding's state of -1."""
+        frames = jnp.clip(frames, 1, self.log_durations.shape[2])
+        return jnp.where(state >= 0, self.log_durations[unit, state, frames - 1], 0)
 
 
 class FrameGrammar(NamedTuple):
@@ -175,14 +186,26 @@ def viterbi_scoring(corpus: Corpus, settings: SearchSettings) -> Scoring:
     """The paper's score: the stored triplets of eq. 14 stand in for a Viterbi search."""
     model = corpus.recognizer
     kind, runs = _runs(corpus.states, settings)
-    tables = (
-        runs,
-        np.maximum(model.log_transitions, FORBIDDEN),
-        model.log_state_durations,
-        model.log_phone_durations,
-    )
+    transitions = np.maximum(model.log_transitions, FORBIDDEN)
+    phones = np.repeat(model.log_phone_durations, STATES_PER_PHONE, axis=0)
+    durations = model.log_state_durations, phones
+    frames = np.arange(max(table.shape[1] for table in durations))
+    stacked = np.stack([table.take(frames, axis=1, mode="clip") for table in durations])
+    scores, ends = zip(*map(functools.partial(_own_stays, runs), _SPANS, stacked), strict=True)
+    alone = transitions[runs[:, :-1], runs[:, 1:]].sum(1) + sum(scores)
+    tables = runs, transitions, stacked, alone, np.stack(ends)
     own = net_frames(corpus.log_likelihoods, settings).sum(1)
     return Scoring(kind, own, StateGrammar(*jax.device_put(tables)))
+
+
+def _own_stays(states: np.ndarray, span: int, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The score of each kind's stays, and its first and last as `StateGrammar.ends` has them."""
+    labels, hop, time = states // span, states.shape[1], np.arange(states.shape[1])
+    begins, ends = (np.diff(labels, **{side: -1}) != 0 for side in ("prepend", "append"))
+    elapsed = time - np.maximum.accumulate(np.where(begins, time, 0), axis=1)
+    score = np.sum(table[states, np.minimum(elapsed, table.shape[1] - 1)], axis=1, where=ends)
+    stays = labels[:, 0] * hop + ends.argmax(1), labels[:, -1] * hop + elapsed[:, -1]
+    return score, np.stack(stays).astype(np.int32)
 
 
 def posterior_scoring(corpus: Corpus, settings: SearchSettings) -> Scoring:

@@ -24,6 +24,8 @@ class SearchSettings:
         max_sweeps: The cap on sweeps, over all rounds.
         tile: Corpus segments scored at once, a multiple of `block`. None suits the device.
         chunk: Positions scored at once. None suits the device.
+        bfloat16_from: The corpus frames from which `wide` and `fused` screen in bfloat16. A small
+            corpus is spared compiling a second kind of pass.
     """
 
     length: int = 11
@@ -35,11 +37,12 @@ class SearchSettings:
     max_sweeps: int = 2000
     tile: int | None = None
     chunk: int | None = None
+    bfloat16_from: int = 200_000
 
     @property
     def tile_size(self) -> int:
-        """A tile fits a CPU core's cache, or fills an accelerator."""
-        return self.tile or (2048 if jax.default_backend() == "cpu" else 65_536)
+        """A tile fills an accelerator. On a CPU it stays in cache, and XLA keeps it on one core."""
+        return self.tile or (768 if jax.default_backend() == "cpu" else 65_536)
 
     @property
     def chunk_size(self) -> int:

@@ -44,12 +44,12 @@ def shape_of(segments: Float[Array, "... length features"]) -> Shape:
 
 def running_shapes(frames: Float[Array, "frames features"], length: int) -> Shape:
     """The shape of the segment that starts at each frame, as far as whole ones reach."""
+    return Shape(running_sum(frames, length), running_sum(dot(frames, frames), length))
 
-    def running_sum(values: Array) -> Array:
-        window, strides = (length, 1)[: values.ndim], (1,) * values.ndim
-        return jax.lax.reduce_window(values, 0.0, jax.lax.add, window, strides, "VALID")
 
-    return Shape(running_sum(frames), running_sum(dot(frames, frames)))
+def running_sum(values: Array, length: int) -> Array:
+    window, strides = (length, 1)[: values.ndim], (1,) * values.ndim
+    return jax.lax.reduce_window(values, 0.0, jax.lax.add, window, strides, "VALID")
 
 
 def reciprocal_norm(energy: Array, squared_total: Array, length: int) -> Array:
@@ -58,8 +58,12 @@ def reciprocal_norm(energy: Array, squared_total: Array, length: int) -> Array:
     return jnp.where(spread > 1e-6 * energy, safe.divide(1, safe.root(spread)), 0)
 
 
+def admits_speaker(problem: Problem, speaker: Array) -> Bool[Array, "..."]:
+    return (speaker >= 0) & (speaker != problem.barred_speaker)
+
+
 def admits(problem: Problem, speaker: Array, correlation: Array) -> Bool[Array, "..."]:
-    allowed = (speaker >= 0) & (speaker != problem.barred_speaker)
+    allowed = admits_speaker(problem, speaker)
     if problem.least_correlation is None:
         return allowed
     return allowed & (correlation >= problem.least_correlation)
@@ -81,7 +85,9 @@ def read_blocks(
     frames = stretch(shard.features, block + length - 1) * problem.weights
     frames = jax.lax.optimization_barrier(frames)
     shifts = jnp.stack([jnp.pad(segment, [(i, block - 1 - i), (0, 0)]) for i in range(block)])
-    product = jnp.einsum("wtf,btf->wb", frames, shifts, precision="highest")
+    product = jnp.inner(
+        jax.lax.collapse(frames, 1), jax.lax.collapse(shifts, 1), precision="highest"
+    )
     total, energy = jax.vmap(running_shapes, (0, None))(frames, length)
     squared_total = dot(total, total)
 

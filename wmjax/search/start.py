@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax
@@ -33,7 +34,9 @@ class Sample(NamedTuple):
 
 def segment_start(problem: Problem, source: Source) -> Chain:
     """The paper's step 1: at each position the segment of highest ZNCC, at unit gain."""
-    unpruned = problem._replace(least_correlation=None, grammar=None)
+    best_only = dataclasses.replace(problem.query.settings, working_set=1)
+    query = problem.query._replace(settings=best_only)
+    unpruned = problem._replace(query=query, least_correlation=None, grammar=None)
     return _best_correlated(problem, source.shortlist(unpruned, None))
 
 

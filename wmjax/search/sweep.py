@@ -39,37 +39,48 @@ class Progress(NamedTuple):
     sweeps: Int[Array, ""]
 
 
+class _Sweeping(NamedTuple):
+    """What a sweep has changed so far. `choice` is -1 where the incumbent stays."""
+
+    running: RunningSums
+    kind: Int[Array, " positions"]
+    choice: Int[Array, " positions"]
+    gain: Float[Array, " positions"]
+
+
 def sweep(
     problem: Problem, chain: Chain, options: Candidates, threshold: Array
 ) -> tuple[Chain, Bool[Array, ""]]:
     """Eq. 13: give each position in turn its best option, if that adds more than `threshold`."""
     query = problem.query
 
-    def visit(
-        position: Array, state: tuple[Chain, RunningSums, Array]
-    ) -> tuple[Chain, RunningSums, Array]:
-        chain, running, moved = state
+    def visit(position: Array, state: _Sweeping) -> _Sweeping:
         incumbent, here = pick(chain, position), pick(options, position)
-        context = leave_one_out(query, running, incumbent)
-        gain, change = score_options(problem, chain, context, position, here)
+        context = leave_one_out(query, state.running, incumbent)
+        so_far = Chain(chain.segments._replace(kind=state.kind), chain.gain)
+        gain, change = score_options(problem, so_far, context, position, here)
         best = best_of(change, here.index)
-        better = change[best] > threshold
-
-        def choose(new: Array, old: Array) -> Array:
-            return jnp.where(better, new, old)
-
-        winner = jax.tree.map(choose, pick(Chain(here, gain), best), incumbent)
+        winner = pick(Chain(here, gain), best)
         step = terms_of(winner.segments, context.offset).at(winner.gain).minus(context.share)
-        after = RunningSums(
-            Sums(running.sums.product + step.product, running.sums.spread + step.spread),
+        running = RunningSums(
+            Sums(context.sums.product + step.product, context.sums.spread + step.spread),
             winner.gain * winner.segments.total - context.offset * query.span,
         )
-        chain = jax.tree.map(lambda leaf, new: leaf.at[position].set(new), chain, winner)
-        return chain, jax.tree.map(choose, after, running), moved | better
+        choose = functools.partial(jnp.where, change[best] > threshold)
+        return _Sweeping(
+            jax.tree.map(choose, running, state.running),
+            state.kind.at[position].set(choose(winner.segments.kind, incumbent.segments.kind)),
+            state.choice.at[position].set(choose(best, -1)),
+            state.gain.at[position].set(choose(winner.gain, incumbent.gain)),
+        )
 
-    start = (chain, tally(query, chain), jnp.array(False))
-    chain, _, moved = jax.lax.fori_loop(0, query.mask.sum(), visit, start)
-    return chain, moved
+    start = _Sweeping(
+        tally(query, chain), chain.segments.kind, jnp.full(len(chain.gain), -1), chain.gain
+    )
+    end = jax.lax.fori_loop(0, query.mask.sum(), visit, start)
+    winners, moved = jax.vmap(pick)(options, end.choice), end.choice >= 0
+    segments = jax.tree.map(functools.partial(jax.vmap(jnp.where), moved), winners, chain.segments)
+    return Chain(segments, end.gain), moved.any()
 
 
 def converge(

@@ -72,12 +72,16 @@ def tuning_stage(
         return speech_loss(clean, tuning.render(method.settings, params, evidence), _LOSS)
 
     loss_and_grad = jax.jit(jax.value_and_grad(loss))
+    prepared = None
 
     def measure(score: Callable[..., Any], params: Any, examples: list[Example]) -> list[Any]:
+        nonlocal prepared
         params = _floats(params)
-        prepared = (
-            method.prepare(method.settings, params, corpus) if method.prepare and corpus else None
-        )
+        if prepared is not None and tuning.refresh:
+            prepared = tuning.refresh(method.settings, params, prepared)
+        elif method.prepare and corpus:
+            prepared = None  # The old features make room for the new.
+            prepared = method.prepare(method.settings, params, corpus)
         results = []
         for (clean, noisy), speaker in examples:
             barred = speaker_number(corpus, speaker)

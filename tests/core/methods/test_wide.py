@@ -205,3 +205,17 @@ def test_match_refuses_a_length_that_the_row_cannot_have(length):
 def test_match_refuses_stereo_and_nan(audio):
     with pytest.raises(wmjax.InputError, match=r"\(100, 2\)|NaN"):
         wmjax.match(audio, CORPUS)
+
+
+def test_refresh_redoes_only_the_features_and_only_for_a_new_compression():
+    prepared = matching.prepare(SETTINGS, PARAMS, CORPUS)
+    assert matching.refresh(SETTINGS, PARAMS._replace(scale=0.9), prepared) is prepared
+    params = PARAMS._replace(compression=0.5)
+    new, afresh = (
+        matching.refresh(SETTINGS, params, prepared),
+        matching.prepare(SETTINGS, params, CORPUS),
+    )
+    assert new.matcher.corpus_index.scoring is prepared.matcher.corpus_index.scoring
+    jax.tree.map(
+        np.testing.assert_array_equal, *((x.matcher.source, *x[1:]) for x in (new, afresh))
+    )

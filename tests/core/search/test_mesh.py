@@ -54,6 +54,10 @@ def find_chains(process=None, port=None):
     if process is None:
         batch = jax.tree.map(lambda *leaves: np.stack(leaves), *posed)
         found["batched"] = chain(corpus_index.source(make_mesh(sentences=2)).search_batch(*batch))
+        problem, start = posed[0][0]._replace(grammar=None), posed[0][1]
+        found["screened"] = [
+            chain(search(problem, each, start, bfloat16=True)) for each in (alone, split)
+        ]
     print(json.dumps(found))
 
 
@@ -83,6 +87,7 @@ def test_four_devices_split_the_corpus_and_the_sentences():
     assert found["devices"] == 4
     assert max(found["alone"][0]) - min(found["alone"][0]) > 500
     assert found["split"] == found["batched"] == found["alone"]
+    assert found["screened"][0] == found["screened"][1]
 
 
 @pytest.mark.slow

@@ -14,9 +14,10 @@ from experiments.common.speed.paper_sweep import PaperSweep, golden_section, seg
 from wmjax.errors import InputError
 from wmjax.estimate.matcher import IndexSettings, make_matcher
 from wmjax.search.engine import search
-from wmjax.search.objective import Correlation, HeldScale, Sums, Terms
+from wmjax.search.objective import Correlation, HeldScale, Sums, Tangent, Terms
 from wmjax.search.problem import Problem, make_query
 from wmjax.search.recognition import frame_scoring, viterbi_scoring
+from wmjax.search.screen import screen
 from wmjax.search.settings import SearchSettings
 from wmjax.search.start import segment_start
 from wmjax.signal.clip import Clip
@@ -53,9 +54,9 @@ def pose(settings, mel, lam, scale=None):
     )
 
 
-def solve(problem, memory=None):
+def solve(problem, memory=None, bfloat16=False):
     source = matcher(problem.query.settings, memory).source
-    result = search(problem, source, segment_start(problem, source))
+    result = search(problem, source, segment_start(problem, source), bfloat16=bfloat16)
     mask = np.asarray(problem.query.mask)
     return (
         np.asarray(result.chain.segments.index)[mask],
@@ -162,6 +163,66 @@ def test_passes_that_skip_proved_positions_leave_no_better_swap():
 
 
 @pytest.mark.slow
+def test_a_search_in_bfloat16_leaves_no_better_swap_streamed_or_under_jit():
+    source, endings = matcher(TWO).source, set()
+    compiled = jax.jit(functools.partial(search, bfloat16=True))
+
+    class Watched:
+        def shortlist(self, problem, chain):
+            self.screened = problem.aim is not None
+            return source.shortlist(problem, chain)
+
+    for seed, frames in enumerate((36, 20, 2)):
+        mel = generated_corpus(frames, bands=BANDS, phones=3, seed=seed + 1).mel
+        problem, watched = pose(TWO, mel, 0.0, 0.8)._replace(grammar=None), Watched()
+        start = segment_start(problem, source)
+        chain, gains, streamed = solve(problem, memory=2000, bfloat16=True)
+        for result in (
+            search(problem, watched, start, bfloat16=True),
+            compiled(problem, source, start),
+        ):
+            assert result.converged and result.rounds == streamed.rounds
+            np.testing.assert_array_equal(result.chain.segments.index[: len(chain)], chain)
+        value = literal_fit(mel, chain, gains, 0.8)
+        assert best_swap(mel, chain, gains, 0.8, 0.0) <= value + 1e-6 * abs(value)
+        endings.add(watched.screened)
+    assert False in endings, "an exact pass had to settle what the screen could not"
+
+
+@pytest.mark.parametrize("frames", [5, 48, 3000])
+def test_the_bfloat16_screen_never_understates_a_swap(frames):
+    # Every feature of this corpus loses to rounding all that bfloat16 can take.
+    worst = 2.0 ** np.round(np.log2(CORPUS.mel)) * (1 + 0.999 * 2**-8)
+    corpus = dataclasses.replace(CORPUS, mel=worst.astype("f"))
+    settings = dataclasses.replace(TWO, working_set=256)
+    source = make_matcher(IndexSettings(settings), corpus, 1.0).source
+    mel = np.resize(
+        np.concatenate([noisy_mel(seed) for seed in range(5)]), (max(frames, 48), BANDS)
+    )
+    query = jax.jit(make_query)(settings, mel, frames)
+    scale = 2.0 ** -np.round(np.log2(float(query.norm)))
+    problem = Problem(query, np.ones(BANDS, "f"), HeldScale(0.5, 2.0, scale))
+    chain, mask = segment_start(problem, source), np.asarray(problem.query.mask)
+    found = source.shortlist(screen(problem, chain), chain)
+    listed, most = np.asarray(found.candidates.index)[mask, :, 0], np.asarray(found.score)[mask]
+
+    y = np.asarray(problem.query.segments(), float)[mask]
+    s = worst[np.asarray(chain.segments.index)[mask, None] + np.arange(11)] * scale
+    for position, starts in enumerate(listed[:16, : len(REFERENCE.starts)]):
+        assert set(starts) == set(REFERENCE.starts)
+        rest, alone = s.copy(), np.zeros((len(starts), *s.shape))
+        rest[position], alone[:, position] = 0, worst[starts[:, None] + np.arange(11)] * scale
+        left, alone = y - rest + rest.mean((0, 1)), alone - alone.mean((1, 2), keepdims=True)
+        linear, square = np.sum(left * alone, (1, 2, 3)), np.sum(alone**2, (1, 2, 3))
+        gain = np.clip(linear / square, 0.5, 2)
+        now = np.sum((y - s + s.mean((0, 1))) ** 2)
+        adds = now - np.sum(left**2) + gain * (2 * linear - gain * square)
+        slack = most[position, : len(starts)] - adds
+        assert slack.min() >= 0
+        assert slack.min() <= (0.02 + 2 / len(y)) * np.sum(left[position] ** 2 + s[position] ** 2)
+
+
+@pytest.mark.slow
 def test_no_single_swap_improves_a_chain_scored_by_what_the_input_holds():
     mel, phones = generated_corpus(34, bands=BANDS, phones=3, seed=1).mel, CORPUS.states // 3
     heard = np.log(np.random.default_rng(0).dirichlet(np.ones(3), PADDED)).astype(np.float32)
@@ -196,6 +257,13 @@ def test_a_streamed_corpus_gives_the_same_chain():
     problem = pose(TWO, noisy_mel(2), 0.03)
     assert matcher(TWO, 2000).source.shards == 4
     np.testing.assert_array_equal(solve(problem, memory=2000)[0], solve(problem)[0])
+
+
+def test_a_streamed_shards_features_do_not_come_back_to_the_host(monkeypatch):
+    placed, source = [], matcher(TWO, 2000).source
+    monkeypatch.setattr(jax, "device_put", lambda leaves: placed.append(leaves) or leaves)
+    np.testing.assert_allclose(source.read(1).features, CORPUS.mel[64:139], rtol=1e-5)
+    assert isinstance(placed[0][0], jax.Array)
 
 
 def test_a_corpus_split_among_cores_gives_the_same_chain(monkeypatch):
@@ -280,6 +348,17 @@ def test_a_swaps_grammar_score_is_the_whole_chains_less_a_constant():
         assert whole == pytest.approx(literal_log_h(chain[mask]) * 3 * mask.sum(), rel=1e-5)
 
 
+@pytest.mark.parametrize("hop", [1, 4])
+def test_swaps_agree_with_the_total_at_other_hops(hop):
+    scoring, rng = viterbi_scoring(CORPUS, SearchSettings(hop=hop)), np.random.default_rng(0)
+    grammar, options = scoring.grammar, np.arange(scoring.grammar.size)
+    swaps, totals = jax.jit(grammar.swaps), jax.jit(jax.vmap(grammar.total, (0, None)))
+    for position in range(7):
+        kinds, mask = np.repeat(rng.choice(options, 3), 3), np.arange(9) < 7
+        wanted = totals(np.where(np.arange(9) == position, options[:, None], kinds), mask)
+        assert np.ptp(swaps(kinds, mask, position, options) - wanted) < 1e-3
+
+
 @pytest.mark.parametrize("objective", [Correlation(0.5, 2.0), HeldScale(0.5, 2.0, 0.7)])
 def test_the_closed_form_gain_agrees_with_a_golden_section_search(objective):
     rng = np.random.default_rng(0)
@@ -308,3 +387,14 @@ def test_log_r_goes_on_rising_through_zero_and_its_change_is_exact():
     assert np.diff(values).min() > 0
     after = objective.value(Sums(product + 0.003, jnp.full(41, 1.2)))
     np.testing.assert_allclose(objective.change(sums, step), after - values, atol=1e-5)
+
+
+def test_the_tangent_never_understates_a_change_and_touches_at_none():
+    rng = np.random.default_rng(0)
+    sums = Sums(jnp.linspace(-0.01, 0.9, 2000), jnp.ones(2000))
+    steps = rng.uniform(-0.5, 0.5, (2, 2000)).astype("f")
+    for size, most in ((1, np.inf), (1e-6, 1e-6)):
+        step = Sums(*jnp.asarray(size * steps))
+        over = Tangent(0.5, 2.0).change(sums, step) - Correlation(0.5, 2.0).change(sums, step)
+        rounding = 1e-6 * np.abs(Correlation(0.5, 2.0).change(sums, step))
+        assert np.all((over >= -rounding) & (over <= most))
