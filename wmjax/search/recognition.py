@@ -99,7 +99,7 @@ class StateGrammar(NamedTuple):
         return self.states.shape[0]
 
     def total(self, kinds: Array, live: Array) -> Array:
-        path = self._path(kinds, live)
+        path = jnp.where(live[:, None], self.states[kinds], -1).ravel()
         before = jnp.concatenate([jnp.zeros(1, path.dtype), path[:-1]])  # q0 is silence's first
         score = jnp.where(path >= 0, self.log_transitions[before, path], 0).sum()
         time = jnp.arange(len(path))
@@ -116,14 +116,18 @@ class StateGrammar(NamedTuple):
         The axes are state or phone; left or right; and time, or the frames of the kind's stay.
         """
         hop, spans = self.states.shape[1], np.reshape(_SPANS, (2, 1, 1))
-        path = jnp.pad(self._path(kinds, live), 1, constant_values=-1)[None, None]
-        sides = position * hop + np.reshape([0, hop + 1], (1, 2, 1))
-        neighbour = path[0, 0, sides]
+        # A stay may reach far past the next segment, but all beyond the table's end score alike.
+        longest = self.log_durations.shape[2]
+        reach = np.arange(1, -(-longest // hop) + 1)
+        near = position + np.stack([-reach, reach])
+        inside = jnp.clip(near, 0, len(kinds) - 1)
+        present = (near == inside) & live[inside]
+        runs = jnp.where(present[..., None], self.states[kinds[inside]], -1)
+        outward = jnp.stack([runs[0, :, ::-1], runs[1]]).reshape(1, 2, -1)
+        neighbour = outward[..., :1]
         label = neighbour // spans
-        # The stays on either side may reach far past the neighbouring segments.
-        away = (jnp.arange(path.size)[None, None] - sides) * np.reshape([-1, 1], (1, 2, 1))
-        ended = (away > 0) & ((path < label * spans) | (path >= (label + 1) * spans))
-        beside = jnp.where(ended, away, path.size).min(2, keepdims=True)
+        ended = (outward < label * spans) | (outward >= (label + 1) * spans)
+        beside = jnp.where(ended, jnp.indices(ended.shape)[2], longest).min(2, keepdims=True)
         # A kind of one label may join both. Its left then meets the whole of the right's stay.
         own = np.arange(1, hop + 1)[None, None]
         bridges = (own == hop) & (label == label[:, ::-1]) & np.reshape([True, False], (1, 2, 1))
@@ -141,9 +145,6 @@ class StateGrammar(NamedTuple):
         for at in np.ndindex(joined.shape):
             score += jnp.where(joins[at[:2]] == at[2], joined[at], 0)
         return score
-
-    def _path(self, kinds: Array, live: Array) -> Int[Array, " frames"]:
-        return jnp.where(live[:, None], self.states[kinds], -1).ravel()
 
     def _stay(self, unit: ArrayLike, state: Array, frames: Array) -> Array:
         """log p(frames) of a stay, and zero for the padding's state of -1."""

@@ -20,7 +20,14 @@ from wmjax.search.chain import (
 from wmjax.search.objective import Terms
 from wmjax.search.screen import bfloat16_blocks
 from wmjax.search.shard import admits, read_blocks, reciprocal_norm, running_shapes, shape_of
-from wmjax.search.tiles import best_blocks, in_chunks, matmul, pack, segment_products
+from wmjax.search.tiles import (
+    best_blocks,
+    in_chunks,
+    joint_products,
+    matmul,
+    pack,
+    segment_products,
+)
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
@@ -103,19 +110,26 @@ def merge(shortlists: list[Shortlist]) -> Shortlist:
 
 def _scores(problem: Problem, chunk: _Chunk, tile: _Tile) -> Float[Array, "blocks chunk"]:
     """The most that each block of the tile would add to RH at each position of the chunk."""
-    product = segment_products(problem.query.settings, tile.frames, chunk.frames)
-    correlation = (product - matmul(tile.total, chunk.mean)) * tile.scale[:, None] * chunk.scale
+    settings = problem.query.settings
+    vectors = [chunk.mean] if chunk.context is None else [chunk.mean, chunk.context.offset.T]
+    if chunk.context is not None and problem.least_correlation is not None:
+        # Only here are both used. They fill out a CPU's 80 columns to 128; one alone gains nothing.
+        product, *by_total = joint_products(settings, tile.frames, chunk.frames, *vectors)
+    else:
+        product = segment_products(settings, tile.frames, chunk.frames)
+        by_total = [matmul(tile.total, vector) for vector in vectors]
+    correlation = (product - by_total[0]) * tile.scale[:, None] * chunk.scale
 
     if chunk.context is None:
         score = correlation
     else:
-        terms = Terms(product, matmul(tile.total, chunk.context.offset.T), tile.spread[:, None])
+        terms = Terms(product, by_total[1], tile.spread[:, None])
         _, score = score_swaps(problem.objective, chunk.context, terms)
     if chunk.log_h is not None:
         log_h = chunk.log_h.at[tile.kind].get(mode="promise_in_bounds")
         score += problem.lam * (log_h + tile.own[:, None] / net_length(problem.query))
     score = jnp.where(admits(problem, tile.speaker[:, None], correlation), score, -jnp.inf)
-    return score.reshape(-1, problem.query.settings.block, score.shape[1]).max(1)
+    return score.reshape(-1, settings.block, score.shape[1]).max(1)
 
 
 def _tile(problem: Problem, shard: Shard, start: Array) -> _Tile:

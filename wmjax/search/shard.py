@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax
@@ -84,10 +85,8 @@ def read_blocks(
 
     frames = stretch(shard.features, block + length - 1) * problem.weights
     frames = jax.lax.optimization_barrier(frames)
-    shifts = jnp.stack([jnp.pad(segment, [(i, block - 1 - i), (0, 0)]) for i in range(block)])
-    product = jnp.inner(
-        jax.lax.collapse(frames, 1), jax.lax.collapse(shifts, 1), precision="highest"
-    )
+    products = jnp.inner(frames, segment, precision="highest")
+    product = functools.reduce(jnp.add, (products[:, i : i + block, i] for i in range(length)))
     total, energy = jax.vmap(running_shapes, (0, None))(frames, length)
     squared_total = dot(total, total)
 

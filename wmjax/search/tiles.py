@@ -74,11 +74,26 @@ def segment_products(
     settings: SearchSettings, tile: Float[Array, "frames features"], chunk: Array
 ) -> Float[Array, "tile chunk"]:
     """The inner product of each corpus segment with each position's."""
-    rows, columns = settings.tile_size, settings.chunk_size
-    products = matmul(tile, chunk, preferred_element_type=jnp.result_type(tile, jnp.float32))
-    corners = np.argsort(_by_phase(settings))[: settings.length]
-    diagonal = [products[i : i + rows, at : at + columns] for i, at in enumerate(corners)]
-    return sum(diagonal[1:], diagonal[0])
+    return joint_products(settings, tile, chunk)[0]
+
+
+def joint_products(
+    settings: SearchSettings, tile: Float[Array, "frames features"], chunk: Array, *vectors: Array
+) -> list[Float[Array, "tile chunk"]]:
+    """`segment_products`, then each segment's sum of frames times each of `vectors`.
+
+    Those have a column for each position. One matrix product serves them all.
+    """
+    rows, columns, length = settings.tile_size, settings.chunk_size, settings.length
+    dtype = jnp.result_type(tile, jnp.float32)
+    products = matmul(tile, jnp.hstack([chunk, *vectors]), preferred_element_type=dtype)
+
+    def summed(corners: np.ndarray) -> Array:
+        terms = [products[i : i + rows, at : at + columns] for i, at in enumerate(corners)]
+        return sum(terms[1:], terms[0])
+
+    upright = [np.full(length, at) for at in range(chunk.shape[1], products.shape[1], columns)]
+    return [summed(corners) for corners in (np.argsort(_by_phase(settings))[:length], *upright)]
 
 
 def _by_phase(settings: SearchSettings) -> np.ndarray:

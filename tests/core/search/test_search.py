@@ -359,6 +359,22 @@ def test_swaps_agree_with_the_total_at_other_hops(hop):
         assert np.ptp(swaps(kinds, mask, position, options) - wanted) < 1e-3
 
 
+@pytest.mark.parametrize("longest", [6, 7])
+def test_swaps_agree_with_the_total_beside_stays_that_outlast_the_table(longest):
+    grammar, rng = viterbi_scoring(CORPUS, TWO).grammar, np.random.default_rng(0)
+    # Up to `hop` frames the durations stay as they were, so `alone` still holds.
+    durations = grammar.log_durations[..., :longest].at[..., 3:].add(rng.normal(size=longest - 3))
+    grammar, options = grammar._replace(log_durations=durations), np.arange(grammar.size)
+    swaps, totals = jax.jit(grammar.swaps), jax.jit(jax.vmap(grammar.total, (0, None)))
+    steady = np.flatnonzero(np.ptp(np.asarray(grammar.states), axis=1) == 0)
+    mask = np.ones(12, bool)
+    for position, stay in itertools.product(range(12), (1, 2, 3, 12)):
+        beyond = abs(np.arange(12) - position) > stay
+        kinds = np.where(beyond, rng.choice(options, 12), rng.choice(steady))
+        wanted = totals(np.where(np.arange(12) == position, options[:, None], kinds), mask)
+        assert np.ptp(swaps(kinds, mask, position, options) - wanted) < 1e-3
+
+
 @pytest.mark.parametrize("objective", [Correlation(0.5, 2.0), HeldScale(0.5, 2.0, 0.7)])
 def test_the_closed_form_gain_agrees_with_a_golden_section_search(objective):
     rng = np.random.default_rng(0)
