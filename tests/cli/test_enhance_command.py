@@ -335,6 +335,8 @@ def test_the_demo_improves_its_example(capsys):
         soundfile.read(f"wmjax-demo/{name}.wav")[0] for name in ("clean", "noisy", "enhanced")
     )
     assert si_sdr(clean, enhanced) > si_sdr(clean, noisy) + 2
+    both, kept = (soundfile.read(f"wmjax-demo/voice/{n}.wav")[0] for n in ("two-talkers", "kept"))
+    assert si_sdr(clean, kept) > si_sdr(clean, both) + 6
     assert tree("wmjax-demo")["before-after.png"].startswith(b"\x89PNG")
     assert main(["demo"]) == 1
     assert "--overwrite" in capsys.readouterr().err

@@ -123,4 +123,4 @@ def test_a_version_1_file_scores_what_it_did(sentence, tmp_path):
 
 
 def test_the_weights_stay_under_10_mb():
-    assert (SHIPPED / "learned.safetensors").stat().st_size < 10_000_000
+    assert max(path.stat().st_size for path in SHIPPED.iterdir()) < 10_000_000

@@ -4,13 +4,17 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+import soundfile
 
 import wmjax
 from wmjax.cli.main import main
 from wmjax.methods.learned import LEARNED
+from wmjax.methods.voice import VoiceParams
 from wmjax.network.config import ModelConfig
+from wmjax.network.network import init
 from wmjax.training import checkpoint
 from wmjax.training.config import TrainConfig, read_recipe
+from wmjax.training.losses import extraction_loss, speech_loss
 from wmjax.training.network import schedule
 
 SPEECH = Path(wmjax.__file__).parent / "data" / "speech"
@@ -93,3 +97,32 @@ def test_the_rate_warms_up_holds_and_falls():
     rates = schedule(TrainConfig(rounds=80, rate=0.01, decay=0.5, last_rate=0.2))
     wanted = {0: 1e-4, 100: 0.01, 1000: 0.01, 1500: 0.006, 2000: 0.002}
     np.testing.assert_allclose([rates(step) for step in wanted], [*wanted.values()], rtol=1e-4)
+
+
+def test_the_extraction_loss_is_mostly_snr_against_a_second_talker(sentence):
+    clean = sentence[0] / sentence[0].std()
+    estimate = clean + 0.1 * clean[::-1]
+    usual = float(speech_loss(clean, estimate))
+    assert extraction_loss(clean, estimate, np.False_) == pytest.approx(usual)
+    shortfall = 30 + 10 * np.log10(0.01 + 0.001)
+    wanted = 0.25 * usual + 0.3 * shortfall
+    assert extraction_loss(clean, estimate, np.True_) == pytest.approx(wanted, rel=1e-4)
+
+
+@pytest.mark.slow
+def test_voice_trains_through_its_retrieval(tmp_path):
+    for name, speed in {"ann": 1.3, "bob": 1.0, "cy": 0.8}.items():
+        (tmp_path / "clean" / name).mkdir(parents=True)
+        for path in sorted(SPEECH.glob("*.flac"))[:3]:
+            audio, rate = soundfile.read(path)
+            soundfile.write(
+                tmp_path / "clean" / name / f"{name}{path.stem[-4:]}.wav", audio, int(rate * speed)
+            )
+    config = ModelConfig(channels=8, blocks=2, hidden=8, shared=2, states=4, retrievals=1)
+    wmjax.save_params(tmp_path / "start", VoiceParams(init(config)), "voice")
+    paths = [str(tmp_path / name) for name in ("clean", "p", "start")]
+    words = ["tune", *paths[:2], "--method=voice", "--params", paths[2], "--rounds=1", "--batch=2"]
+    assert main([*words, "--set=model.retrievals=0"]) == 1
+    assert main([*words, "--set=train.mixture.styles=0"]) == 0
+    trained = wmjax.load_params(tmp_path / "p").network
+    assert np.std(trained.retrievals.key - init(config).retrievals.key) > 1e-3

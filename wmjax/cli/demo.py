@@ -1,6 +1,7 @@
 """Enhance the bundled example, and write WAVs and a before-and-after picture.
 
 The example is a LibriVox reading, with generated noise and a generated tune.
+In DIR/voice, a synthetic second talker is removed from it with a voice sample.
 DIR is wmjax-demo unless you name another.
 
 Example:
@@ -16,6 +17,7 @@ import numpy as np
 from absl import flags
 
 from wmjax.cli.outputs import check_output, define_overwrite
+from wmjax.corpus.store import STARTER
 from wmjax.enhancer import enhance
 from wmjax.files.audio import read_mono, write_audio
 from wmjax.files.figures import save_figure, spectrogram_figure
@@ -39,20 +41,24 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
     folder = Path(arguments[0] if arguments else "wmjax-demo")
     paths = [folder / name for name in ("noisy.wav", "enhanced.wav", "clean.wav")]
     picture = folder / "before-after.png"
-    for path in (*paths, picture):
+    talkers = [folder / "voice" / f"{name}.wav" for name in ("two-talkers", "kept", "sample")]
+    for path in (*paths, picture, *talkers):
         check_output(path, options.overwrite)
 
     clean, noisy = _example()
     enhanced = enhance(noisy, RATE)
-    for path, audio in zip(paths, (noisy, enhanced, clean), strict=True):
+    both, sample = _two_talkers(clean)
+    kept = enhance(both, RATE, voice=sample)
+    sounds = dict(zip(paths + talkers, (noisy, enhanced, clean, both, kept, sample), strict=True))
+    for path, audio in sounds.items():
         write_audio(path, audio, RATE, "PCM_16")
     panels = {f"Before: speech in noise at {_SNR_DB} dB": noisy, "After": enhanced}
     save_figure(picture, spectrogram_figure(panels))
     rows = [
-        {"file": path, **score(clean, audio, ("pesq_raw", "stoi", "si_sdr")).values}
-        for path, audio in zip(paths, (noisy, enhanced), strict=False)
+        {"file": path, **score(clean, sounds[path], ("pesq_raw", "stoi", "si_sdr")).values}
+        for path in paths[:2] + talkers[:2]
     ]
-    print(f"{markdown(rows)}\nListen to both, and see {picture}.")
+    print(f"{markdown(rows)}\nListen to them, and see {picture}.")
 
 
 def _example() -> tuple[np.ndarray, np.ndarray]:
@@ -62,3 +68,10 @@ def _example() -> tuple[np.ndarray, np.ndarray]:
     for kind, seed in _NOISES.items():
         noise += np.asarray(generate_noise(jax.random.key(seed), talkers, kind=kind))
     return clean, clean + noise * (clean.std() / np.std(noise) * 10 ** (-_SNR_DB / 20))
+
+
+def _two_talkers(clean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sentence under an equally loud one from the starter corpus, and the reader's others."""
+    rival = read_mono(STARTER / "audio.flac", len(clean) // RATE + 1)[: len(clean)]
+    others = sorted(set(_SPEECH.parent.glob("*.flac")) - {_SPEECH})
+    return clean + rival * (clean.std() / rival.std()), np.concatenate([*map(read_mono, others)])

@@ -6,6 +6,7 @@ command continues a run that was interrupted. `-` is a pipe.
 Example:
   wmjax enhance noisy.wav clean.wav --plot
   wmjax enhance recordings/ cleaned/ --strength 0.9
+  wmjax enhance meeting.wav mine.wav --voice me.wav
   ffmpeg -i talk.mkv -f wav - | wmjax enhance - - > clean.wav
 """
 
@@ -13,6 +14,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from absl import flags
@@ -22,12 +24,13 @@ from wmjax.cli.ledger import fingerprint
 from wmjax.cli.main import complain
 from wmjax.cli.outputs import check_output, define_overwrite
 from wmjax.cli.rewrite import WORKERS, Rewriter, draw, progress
-from wmjax.enhancer import Enhancer
+from wmjax.cli.voices import Voices
+from wmjax.enhancer.enhancer import Enhancer, choose_method
 from wmjax.errors import InputError
 from wmjax.files.figures import SHOWN_SECONDS
 from wmjax.files.media import open_media
 from wmjax.files.plan import plan_output
-from wmjax.methods.table import DEFAULT, NAMES, find_method
+from wmjax.methods.table import ALL_NAMES, DEFAULT, find_method
 
 ARGUMENTS = ("INPUT", "OUTPUT")
 _PIPE = "-"
@@ -39,6 +42,9 @@ def define(options: flags.FlagValues) -> None:
         "corpus", None, "A file from `wmjax corpus`, for the methods that match speech.", options
     )
     flags.DEFINE_string("params", None, "A file from `wmjax tune`.", options)
+    flags.DEFINE_string(
+        "voice", None, "Keep only this talker: a recording, or a folder paired by name.", options
+    )
     flags.DEFINE_float(
         "strength", 1, "From 0, the untouched input, to 1, full suppression.", flag_values=options
     )
@@ -49,13 +55,15 @@ def define(options: flags.FlagValues) -> None:
 
 
 def epilogue() -> str:
-    lines = (f"  {name:<13}{find_method(name).summary}" for name in NAMES)
+    lines = (f"  {name:<13}{find_method(name).summary}" for name in ALL_NAMES)
     return "\n".join(["", "Methods:", *lines])
 
 
 def run(arguments: list[str], options: flags.FlagValues) -> None:
     source, target = arguments
     find_method(options.method)
+    if options.voice in ("", _PIPE):
+        raise flags.Error("--voice needs a file or a folder")
     if not 0 <= options.strength <= 1:
         raise flags.Error(f"--strength must lie between 0 and 1, not {options.strength}")
     if source == _PIPE or not Path(source).is_dir():
@@ -82,17 +90,20 @@ def _enhance_one(given: str, wanted: str, options: flags.FlagValues) -> None:
             raise InputError(f"{target}: is a folder, and a pipe has no name; name a file")
         target /= source.name
     with open_media(sys.stdin.buffer if given == _PIPE else source, source) as media:
+        outputs: Sequence[Path] = ()
         if wanted == _PIPE:
             plan = plan_output(media, Path("-.wav"), same=False)
         else:
             plan = plan_output(media, target, same=target.suffix.lower() == source.suffix.lower())
-            for output in (plan.path, plan.path.with_suffix(".png"))[: 1 + options.plot]:
-                check_output(output, options.overwrite, source)
+            outputs = (plan.path, plan.path.with_suffix(".png"))[: 1 + options.plot]
         rewriter = _rewriter(options)
+        sample = rewriter.sample(Path(source.name))
+        for output in outputs:
+            check_output(output, options.overwrite, source, sample or source)
         with progress(1) as advance:
             pipe = sys.stdout.fileno() if wanted == _PIPE else None
-            notes = rewriter.write(media, plan, advance, WORKERS, pipe)
-    for note in notes:
+            notes = rewriter.keeping(sample).write(media, plan, advance, WORKERS, pipe)
+    for note in rewriter.notes() + notes:
         complain(note)
     if options.plot:
         draw(source, plan.path, plan.path.with_suffix(".png"))
@@ -107,13 +118,15 @@ def _check_pipes(source: str, target: str, plot: bool) -> None:
 
 
 def _rewriter(options: flags.FlagValues) -> Rewriter:
-    enhancer = Enhancer(options.method, options.corpus, options.params)
+    method = choose_method(options.method, options.params, options.voice is not None)
+    enhancer = Enhancer(method, options.corpus, options.params)
     if options.corpus and enhancer.method.prepare is None:
         complain(
             f"--corpus has no effect on {enhancer.method.name}: "
             "only the matching methods, such as wide, use a corpus"
         )
-    return Rewriter(enhancer, options.strength)
+    voices = None if options.voice is None else Voices(Path(options.voice), enhancer)
+    return Rewriter(enhancer, options.strength, voices)
 
 
 def _recipe(enhancer: Enhancer, options: flags.FlagValues) -> dict[str, object]:

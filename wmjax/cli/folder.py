@@ -47,16 +47,20 @@ def enhance_folder(
 ) -> None:
     """Enhance a tree into another. `recipe` holds the options that an output depends on."""
     jobs = _jobs(source, target)
-    inputs = {job.source.resolve() for job in jobs}
+    samples = rewriter.voices.files if rewriter.voices else []
+    inputs = {path.resolve() for path in (*(job.source for job in jobs), *samples)}
     recordings = max(sum(map(_is_named_as_media, jobs)), 1)
     ledger, stopping = Ledger(target, recipe), threading.Event()
+
+    def sample(job: _Job) -> Path | None:
+        return rewriter.sample(job.source.relative_to(source))
 
     def judge(job: _Job, output: Path) -> _Outcome | None:
         if output.resolve() in inputs:
             raise InputError(f"{output}: is an input; name another output folder")
         if overwrite or not output.is_file():
             return None
-        if reason := ledger.staleness(job.source, output):
+        if reason := ledger.staleness(job.source, output, sample(job)):
             return _Outcome("stale", None, (f"{output}: stale: {reason}",))
         return _Outcome("kept", output)
 
@@ -69,8 +73,9 @@ def enhance_folder(
             plan = plan_output(media, job.target, same=True, stem=job.stem)
             if outcome := judge(job, plan.path):
                 return outcome
-            notes = rewriter.write(media, plan, advance, max(WORKERS // recordings, 1))
-        ledger.record(job.source, plan.path)
+            workers = max(WORKERS // recordings, 1)
+            notes = rewriter.keeping(sample(job)).write(media, plan, advance, workers)
+        ledger.record(job.source, plan.path, sample(job))
         return _Outcome("enhanced", plan.path, tuple(notes))
 
     def settle(job: _Job) -> _Outcome:
@@ -101,6 +106,8 @@ def enhance_folder(
         finally:
             stopping.set()
             pool.shutdown(cancel_futures=True)
+    for note in rewriter.notes():
+        complain(note)
     _account(source, target, jobs, outcomes)
 
 

@@ -35,28 +35,33 @@ class Ledger:
                     entry = json.loads(line)
                     self._entries[entry["file"], entry["output"]] = entry
 
-    def staleness(self, source: Path, target: Path) -> str | None:
+    def staleness(self, source: Path, target: Path, sample: Path | None = None) -> str | None:
         """Why an output is out of date. One with no entry was not made here, so only age tells."""
         if target.stat().st_mtime_ns < source.stat().st_mtime_ns:
             return "older than its input"
         if not (entry := self._entries.get(self._key(target))):
             return None
-        if changed := [name for name, value in self._recipe.items() if entry.get(name) != value]:
+        recipe = self._with_sample(sample)
+        if changed := [name for name, value in recipe.items() if entry.get(name) != value]:
             return f"made with other options (--{', --'.join(changed)})"
         return None if entry.get("input") == fingerprint(source) else "made from another input"
 
-    def record(self, source: Path, target: Path) -> None:
+    def record(self, source: Path, target: Path, sample: Path | None = None) -> None:
         # A recorder's clock may run ahead of ours.
         if (made := source.stat().st_mtime_ns) > target.stat().st_mtime_ns:
             os.utime(target, ns=(made, made))
         file, output = self._key(target)
-        entry = {"file": file, "output": output, "input": fingerprint(source), **self._recipe}
+        entry = {"file": file, "output": output, "input": fingerprint(source)}
+        entry |= self._with_sample(sample)
         path = self._folder / NAME
         try:
             with self._lock, path.open("a", encoding="ascii") as lines:
                 lines.write(f"{json.dumps(entry)}\n")
         except OSError as error:
             raise InputError(f"{path}: cannot be written: {error.strerror}") from error
+
+    def _with_sample(self, sample: Path | None) -> dict[str, Any]:
+        return {**self._recipe, "voice": sample and fingerprint(sample)}
 
     def _key(self, target: Path) -> tuple[str, str]:
         return target.relative_to(self._folder).as_posix(), fingerprint(target)

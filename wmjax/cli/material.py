@@ -16,6 +16,7 @@ from wmjax.errors import InputError
 from wmjax.files.audio import read_mono
 from wmjax.signal.stft import RATE
 from wmjax.simulate.dataset import Dataset, MixtureDataset, PairDataset
+from wmjax.simulate.talkers import TalkerDataset
 
 
 class Material(NamedTuple):
@@ -35,14 +36,18 @@ _track = functools.partial(tqdm, leave=False, disable=None, unit="file")
 _read = functools.partial(read_sentences, track=_track, fault=_refuse, labels=False)
 
 
-def read_dataset(material: Material, seed: int, rate: int) -> Dataset:
+def read_dataset(material: Material, seed: int, rate: int, talkers: bool = False) -> Dataset:
+    """With `talkers`, mixtures have a second talker, and a sample of the first."""
     clean, noise, rooms, noisy = material
-    if noisy and rate > RATE:
-        raise InputError(f"{noisy}: the treble is trained on mixtures, not on pairs")
+    if noisy and (talkers or rate > RATE):
+        what = "voice" if talkers else "the treble"
+        raise InputError(f"{noisy}: {what} is trained on mixtures, not on pairs")
     try:
         if noisy:
             return PairDataset(_pairs(clean, Path(noisy)), seed)
         speech = ((each.audio, each.speaker) for each in _read(clean, rate=rate))
+        if talkers:
+            return TalkerDataset(speech, _sounds(noise, rate), seed, _sounds(rooms, rate))
         return MixtureDataset(speech, _sounds(noise, rate), seed, rate > RATE, _sounds(rooms, rate))
     except InputError as error:
         named = str(error).startswith(tuple(str(Path(each)) for each in material if each))

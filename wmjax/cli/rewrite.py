@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wmjax.cli.voices import Voices
 from wmjax.enhancer import Enhancer
 from wmjax.errors import InputError
 from wmjax.files.audio import read_audio, read_mono
@@ -31,6 +32,20 @@ Advance = Callable[[float], object]
 class Rewriter(NamedTuple):
     enhancer: Enhancer
     strength: float
+    voices: Voices | None = None
+
+    def sample(self, name: Path) -> Path | None:
+        """The voice sample for the recording of this name, if one talker is to be kept."""
+        return self.voices and self.voices.sample(name)
+
+    def keeping(self, sample: Path | None) -> Rewriter:
+        if self.voices is None or sample is None:
+            return self
+        return self._replace(enhancer=self.voices.enhancer(sample))
+
+    def notes(self) -> list[str]:
+        """What the user should know of the samples that were read."""
+        return sorted(self.voices.notes.values()) if self.voices else []
 
     def write(
         self, media: Media, plan: Plan, advance: Advance, workers: int, pipe: int | None = None

@@ -2,7 +2,8 @@
 
 SOURCE is a tree of clean speech, such as LibriSpeech/test-clean; the root of
 VoiceBank+DEMAND, whose test pairs are taken as they are; or a suite's CSV. The
-same seed gives the same suite, and OUTPUT/suite.csv lists it.
+same seed gives the same suite, and OUTPUT/suite.csv lists it. A CSV's column
+`voice` gives samples for `wmjax enhance --voice`, in OUTPUT/voices.
 
 Example:
   wmjax suite LibriSpeech/test-clean mine --noise DEMAND --snrs 0,5 --count 100
@@ -25,6 +26,7 @@ from wmjax.datasets.databases import read_speech
 from wmjax.datasets.suites import Mixture, draw_suite, read_suite, read_voicebank, write_suite
 from wmjax.errors import InputError
 from wmjax.files.audio import find_audio, write_audio
+from wmjax.signal.stft import RATE
 
 ARGUMENTS = ("SOURCE", "OUTPUT")
 
@@ -48,14 +50,20 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
     name, times = Counter(map(str.casefold, names)).most_common(1)[0]
     if times > 1:
         raise InputError(f"{source}: {times} mixtures would be called {name}")
-    targets = [(output / "clean" / name, output / "noisy" / name) for name in names]
+    targets = [
+        [output / kind / name for kind in ("clean", "noisy", "voices")[: 2 + bool(mixture.voice)]]
+        for name, mixture in zip(names, mixtures, strict=True)
+    ]
     listing = output / "suite.csv"
-    inputs = {path.resolve() for each in mixtures for path in each if isinstance(path, Path)}
+    cells = (cell for each in mixtures for cell in (*each, *each.voice))
+    inputs = {cell.resolve() for cell in cells if isinstance(cell, Path)}
     for path in (listing, *(path for pair in targets for path in pair)):
         check_output(path, options.overwrite, Path(source), *inputs & {path.resolve()})
     for mixture, paths in zip(tqdm(mixtures, leave=False, disable=None), targets, strict=True):
-        for path, audio in zip(paths, mixture.signals(mixture.rate), strict=True):
+        for path, audio in zip(paths, mixture.signals(mixture.rate), strict=False):
             write_audio(path, audio.astype("float32"), mixture.rate)
+        if mixture.voice:
+            write_audio(paths[2], mixture.sample().astype("float32"), RATE)
     write_suite(listing, mixtures)
     print(f"Wrote {len(mixtures)} mixtures into {output}")
 

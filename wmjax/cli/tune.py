@@ -35,16 +35,16 @@ _SCHEDULE = ("rounds", "batch", "rate")
 def define(options: flags.FlagValues) -> None:
     text = functools.partial(flags.DEFINE_string, flag_values=options)
     count = functools.partial(flags.DEFINE_integer, flag_values=options, lower_bound=1)
-    text("method", "wide", "wide, fused, or learned, which starts afresh without --params.")
+    text("method", "wide", "wide or fused; or a network: learned, live or voice.")
     text("corpus", None, "A file from `wmjax corpus`, in place of the starter corpus.")
     text("noise", None, "A folder of noise recordings, to use beside the generated noise.")
-    text("rooms", None, "For learned: a folder of impulse responses, beside the generated rooms.")
+    text("rooms", None, "For a network: a folder of impulse responses, beside the generated rooms.")
     text("noisy", None, "A folder of noisy versions of CLEAN_DIR, to use in place of mixing.")
     text("params", None, "A parameter file to start from, or `shipped`.")
-    text("config", None, "For learned: a TOML file of stages, each a model and its training.")
+    text("config", None, "For a network: a TOML file of stages, each a model and its training.")
     words = functools.partial(flags.DEFINE_list, flag_values=options)
-    words("set", [], "Values, such as lam=0.002; for learned, such as model.blocks=2.")
-    words("only", [], "Fit only these parameters or groups of them; for learned, these stages.")
+    words("set", [], "Values, such as lam=0.002; for a network, such as model.blocks=2.")
+    words("only", [], "Fit only these parameters or groups of them; for a network, these stages.")
     count("rounds", None, "How long to fit. Each method has its own default, as for the next two.")
     count("batch", None, "Mixtures of 3 s in each step.")
     flags.DEFINE_float("rate", None, "The first step's size.", 0, 1, options)
@@ -94,7 +94,8 @@ def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
     if options.corpus and not method.prepare:
         complain(f"{options.corpus}: not read; only the matching methods use a corpus")
     corpus = load_corpus(options.corpus) if method.prepare else None
-    datasets = {rate: read_dataset(material, options.seed, rate) for rate in rates}
+    talkers = method.enrol is not None
+    datasets = {rate: read_dataset(material, options.seed, rate, talkers) for rate in rates}
     stages = make_stages(corpus, datasets)
 
     record |= {

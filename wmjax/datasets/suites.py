@@ -28,7 +28,8 @@ _COLUMNS = ("id", "clean", "noise", "offset", "snr_db", "noisy")
 class Mixture(NamedTuple):
     """A clean file with a noise to add from the sample `offset` on, a noisy file, or neither.
 
-    In a `room`, the reference is the direct sound and the first 50 ms of reflections.
+    In a `room`, the reference is the direct sound and the first 50 ms of reflections. `voice`
+    holds other sentences by the same talker.
     """
 
     id: str
@@ -39,6 +40,7 @@ class Mixture(NamedTuple):
     noisy: Path | None = None
     room: Path | None = None
     rate: int = RATE
+    voice: tuple[Path, ...] = ()
 
     def label(self) -> dict[str, Any]:
         """The start of this mixture's row of scores."""
@@ -48,6 +50,10 @@ class Mixture(NamedTuple):
         """The clean and the noisy signal, mixed at the mixture's rate, as float64 at `rate`."""
         clean, noisy = (resample(audio, self.rate, rate) for audio in self._mixed())
         return clean, noisy
+
+    def sample(self) -> np.ndarray:
+        """The sentences of `voice` end to end, each at the standard level."""
+        return np.concatenate([mix(read_mono(path), None, 0)[0] for path in self.voice])
 
     def _mixed(self) -> tuple[np.ndarray, np.ndarray]:
         clean = read_mono(self.clean, rate=self.rate).astype(float)
@@ -141,7 +147,7 @@ def _header(path: Path, text: str) -> tuple[int, str, list[str]]:
 
 
 def _mixture(root: Path, *cells: str) -> Mixture:
-    name, clean, noise, offset, snr_db, noisy, room, rate = cells
+    name, clean, noise, offset, snr_db, noisy, room, rate, voice = cells
     # No SNR is in the thousands, so its comma is a decimal one.
     snr = float(snr_db.replace(",", ".").replace("\u2212", "-")) if snr_db else None
     if not clean or (noise and snr is None) or not math.isfinite(snr or 0):
@@ -156,13 +162,16 @@ def _mixture(root: Path, *cells: str) -> Mixture:
 
     added, recorded, response = (place(path) if path else None for path in (noise, noisy, room))
     start = int(whole[1] or 0)
-    return Mixture(name, place(clean), added, start, snr, recorded, response, int(rate or RATE))
+    mixture = Mixture(name, place(clean), added, start, snr, recorded, response, int(rate or RATE))
+    return mixture._replace(voice=tuple(place(each.strip()) for each in voice.split(";") if each))
 
 
 def write_suite(path: Path, mixtures: Sequence[Mixture]) -> None:
     """Write a CSV of mixtures, whose paths start from its own folder."""
 
     def cell(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return ";".join(map(cell, value))
         if not isinstance(value, Path):
             return value
         return f"./{Path(os.path.relpath(value.resolve(), path.parent.resolve())).as_posix()}"

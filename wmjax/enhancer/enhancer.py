@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,11 +16,12 @@ import numpy as np
 
 from wmjax.collector import collecting_rarely
 from wmjax.enhancer.channels import enhance_channels
+from wmjax.enhancer.sample import CUT, MOST_SECONDS, voice_pieces
 from wmjax.enhancer.windows import in_windows
 from wmjax.errors import InputError
 from wmjax.files.cache import cache_compilations
 from wmjax.files.samples import as_samples, hold_peaks
-from wmjax.methods.table import NAMES, find_method
+from wmjax.methods.table import ALL_NAMES, DEFAULT, find_method
 from wmjax.signal.clip import pad
 from wmjax.signal.stft import RATE, TREBLE_RATE
 
@@ -27,6 +30,9 @@ if TYPE_CHECKING:
 
     from wmjax.corpus.corpus import Corpus
     from wmjax.methods.method import Method
+
+_NO_VOICE = "the method {} cannot keep one voice; only the method voice takes a sample"
+_NO_SAMPLE = "the method {} needs a sample of the voice to keep"
 
 
 @collecting_rarely()
@@ -37,6 +43,7 @@ def enhance(
     corpus: Corpus | str | os.PathLike[str] | None = None,
     params: Any = None,
     strength: float = 1.0,
+    voice: ArrayLike | None = None,
 ) -> np.ndarray:
     """Remove noise from speech.
 
@@ -47,13 +54,17 @@ def enhance(
         corpus: A `Corpus` or its file, for a method that uses one; None is the starter corpus.
         params: The method's parameters or their file; None is the shipped ones.
         strength: From 0, the untouched input, to 1, the method's full effect.
+        voice: 5 s to 10 minutes of the one talker to keep, at `sample_rate` too.
 
     Returns:
         Floats in the shape of `audio`: float64 for float64, otherwise float32.
     """
-    method = _find_method(method, params)
+    method = choose_method(method, params, voice is not None)
     choice = _Choice((id(method), _identity(corpus), _identity(params)), (method, corpus, params))
-    return _remembered(choice)(audio, sample_rate, strength)
+    enhancer = _remembered(choice)
+    if voice is not None:
+        enhancer = enhancer.with_voice(voice, sample_rate)
+    return enhancer(audio, sample_rate, strength)
 
 
 class Enhancer:
@@ -75,6 +86,24 @@ class Enhancer:
 
                 corpus = load_corpus(corpus)
             self.prepared = self.method.prepare(self.method.settings, self.params, corpus)
+
+    @collecting_rarely()
+    def with_voice(
+        self, sample: ArrayLike, sample_rate: int, *, name: object = "voice"
+    ) -> Enhancer:
+        """A copy of an `Enhancer("voice")` that keeps this talker. `name` is for errors."""
+        if self.method.enrol is None:
+            raise InputError(_NO_VOICE.format(self.method.name))
+        samples = as_samples(sample, sample_rate, name)
+        if len(samples) > MOST_SECONDS * sample_rate:
+            warnings.warn(f"{name}: {CUT}", stacklevel=2)
+        try:
+            pieces = voice_pieces(samples, int(sample_rate))
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
+        enhancer = copy.copy(self)
+        enhancer.prepared = self.method.enrol(self.params, pieces)
+        return enhancer
 
     @collecting_rarely()
     def __call__(self, audio: ArrayLike, sample_rate: int, strength: float = 1.0) -> np.ndarray:
@@ -100,6 +129,8 @@ class Enhancer:
         """
         if not 0 <= strength <= 1:
             raise InputError(f"the strength must lie between 0 and 1, not {strength}")
+        if self.method.enrol and self.prepared is None:
+            raise InputError(_NO_SAMPLE.format(self.method.name))
         run = functools.partial(self._run, bandwidth=min(sample_rate, RATE) / 2)
         treble = self._treble if self.method.treble else None
 
@@ -140,6 +171,16 @@ class Enhancer:
         return enhanced
 
 
+def choose_method(method: str | Method | None, params: Any, voice: bool) -> Method:
+    """The method to run, with or without a `voice` sample. With one, the default is `voice`."""
+    found = _find_method(method, params)
+    if voice and params is None and found is find_method(DEFAULT):
+        return find_method("voice")
+    if voice != (found.enrol is not None):
+        raise InputError((_NO_VOICE if voice else _NO_SAMPLE).format(found.name))
+    return found
+
+
 def _find_method(method: str | Method | None, params: Any) -> Method:
     if method is not None or params is None:
         return find_method(method)
@@ -147,7 +188,7 @@ def _find_method(method: str | Method | None, params: Any) -> Method:
         from wmjax.methods.params import own_method
 
         return own_method(params)
-    owners = (each for each in map(find_method, NAMES) if type(each.params()) is type(params))
+    owners = (each for each in map(find_method, ALL_NAMES) if type(each.params()) is type(params))
     return find_method(next(owners, None))
 
 

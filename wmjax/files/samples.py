@@ -34,29 +34,29 @@ def check_limits(source: object, rate: float, channels: int, length: int) -> Non
         )
 
 
-def as_samples(audio: ArrayLike, rate: int) -> np.ndarray:
+def as_samples(audio: ArrayLike, rate: int, name: object = "audio") -> np.ndarray:
     """Check a caller's array, and return floats with full scale at 1, as a file would give."""
     try:
         samples = np.asarray(audio)
     except ValueError as error:
-        raise InputError("audio: its rows differ in length") from error
+        raise InputError(f"{name}: its rows differ in length") from error
     if not isinstance(rate, numbers.Real) or rate % 1:
-        raise InputError(f"audio: the sample rate must be a whole number, not {rate!r}")
+        raise InputError(f"{name}: the sample rate must be a whole number, not {rate!r}")
     length, channels, *more = (*samples.shape, 1, 1)[: max(samples.ndim, 2)]
     # A few samples of many channels are far likelier to be channels first.
     sideways = channels > MOST_CHANNELS or (channels > 8 and 0 < length < channels)
     if not samples.ndim or more or not channels or sideways:
         raise InputError(
-            f"audio: expected (samples,) or (samples, channels) with 1 to {MOST_CHANNELS} "
+            f"{name}: expected (samples,) or (samples, channels) with 1 to {MOST_CHANNELS} "
             f"channels, not the shape {samples.shape}"
         )
-    check_limits("audio", rate, channels, length)
+    check_limits(name, rate, channels, length)
     if samples.dtype.kind in "iu":
         return _from_pcm(samples)
     if samples.dtype.kind != "f" and samples.dtype.name != "bfloat16":
-        raise InputError(f"audio: expected integers or floats, not {samples.dtype}")
+        raise InputError(f"{name}: expected integers or floats, not {samples.dtype}")
     if not np.isfinite(samples).all():
-        raise InputError("audio: holds NaN or infinite samples")
+        raise InputError(f"{name}: holds NaN or infinite samples")
     return samples.astype(np.float64 if samples.itemsize >= 8 else np.float32, copy=False)
 
 

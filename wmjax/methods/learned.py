@@ -15,6 +15,7 @@ from wmjax.network.network import Network, apply, init, without_infrasound
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
+    from wmjax.network.retrieval import Enrolment
     from wmjax.signal.clip import Clip
 
 
@@ -26,10 +27,12 @@ class LearnedParams(NamedTuple):
 
 
 @jax.jit
-def _denoise(network: Network, clip: Clip, part: Array | None = None) -> Float[Array, " samples"]:
+def denoise(
+    network: Network, clip: Clip, part: Array | None = None, enrolment: Enrolment | None = None
+) -> Float[Array, " samples"]:
     frame_mask = clip.live(network.config.grid)[None]
     part = None if part is None else part[None]
-    enhanced = apply(network, clip.audio[None], frame_mask, part=part)[0]
+    enhanced = apply(network, clip.audio[None], frame_mask, part=part, enrolment=enrolment)[0]
     return without_infrasound(network.config, enhanced)
 
 
@@ -42,9 +45,9 @@ def _shipped() -> LearnedParams:
 LEARNED = Method[None, LearnedParams](
     name="learned",
     summary="A network trained on generated noise and rooms. It needs no corpus.",
-    run=lambda settings, params, prepared, clip: _denoise(params.network, clip),
+    run=lambda settings, params, prepared, clip: denoise(params.network, clip),
     params=_shipped,
     # Sentences by different talkers score 0.02 PESQ more in windows this short than in whole ones.
     window=WINDOW // 2,
-    treble=lambda params, clip, part: _denoise(params.treble, clip, part),
+    treble=lambda params, clip, part: denoise(params.treble, clip, part),
 )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from wmjax.signal.clip import SHORTEST
 
 if TYPE_CHECKING:
+    import numpy as np
     from jaxtyping import Array, Complex, Float
 
     from wmjax.corpus.corpus import Corpus
@@ -83,6 +84,8 @@ class Method(Generic[Settings, Params]):
             and already enhanced below; `part` is its band above, and comes back filtered. For
             a method without it, that band follows the gain of the octave below.
         causal: What `wmjax.Stream` needs, for a method that can run live.
+        enrol: `enrol(params, pieces)` encodes a sample of the voice to keep, which comes in rows
+            of 3 s with an RMS of one. `run` gets the result as `prepared`.
     """
 
     name: str
@@ -95,3 +98,4 @@ class Method(Generic[Settings, Params]):
     window: int = WINDOW
     treble: Callable[[Params, Clip, Array], Float[Array, " samples"]] | None = None
     causal: Causal[Settings, Params] | None = None
+    enrol: Callable[[Params, np.ndarray], Any] | None = None

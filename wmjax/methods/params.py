@@ -15,7 +15,7 @@ import numpy as np
 from wmjax.errors import InputError
 from wmjax.files.arrays import load_arrays, save_arrays
 from wmjax.methods.method import Method
-from wmjax.methods.table import NAMES, find_method
+from wmjax.methods.table import ALL_NAMES, find_method
 from wmjax.network.config import ModelConfig
 from wmjax.network.network import Network, init
 
@@ -66,7 +66,7 @@ def stored_method(path: str | PathLike[str]) -> str:
 
 def own_method(path: str | PathLike[str]) -> Method:
     """The built-in method that a parameter file is for."""
-    if (name := stored_method(path)) not in NAMES:
+    if (name := stored_method(path)) not in ALL_NAMES:
         raise InputError(f"{path}: holds parameters of {name!r}, which is no method of wmjax")
     return find_method(name)
 

@@ -31,6 +31,9 @@ _HOMES = {
     "live": "live:LIVE",
 }
 NAMES = tuple(_HOMES)
+"""The methods that need only the recording."""
+_HOMES["voice"] = "voice:VOICE"
+ALL_NAMES = tuple(_HOMES)
 
 
 def find_method(method: str | Method | None = None) -> Method:
@@ -39,6 +42,6 @@ def find_method(method: str | Method | None = None) -> Method:
         return method
     name = DEFAULT if method is None else method
     if name not in _HOMES:
-        raise InputError(f"no method is called {name!r}; choose from {', '.join(NAMES)}")
+        raise InputError(f"no method is called {name!r}; choose from {', '.join(ALL_NAMES)}")
     module, attribute = _HOMES[name].split(":")
     return getattr(import_module(f"wmjax.methods.{module}"), attribute)

@@ -36,6 +36,8 @@ class ModelConfig:
         lookahead: The frames of future that a causal network hears; -1 hears the whole clip.
         tracking: The time constant, in frames, with which a causal network follows the input's
             level and noise floor. With zero, the input must come with an RMS near one.
+        retrievals: So many of the first blocks are followed by a look at a sample of the voice.
+        segment: The frames that they match at a time. With zero they take the sample's mean.
     """
 
     rate: int = RATE
@@ -54,9 +56,12 @@ class ModelConfig:
     low_cut: float = 0.0
     lookahead: int = -1
     tracking: int = 0
+    retrievals: int = 0
+    segment: int = 3
 
     def __post_init__(self) -> None:
-        least = {"resolved": 0, "decoder": 0, "low_cut": 0, "lookahead": -1, "tracking": 0}
+        optional = ("resolved", "decoder", "low_cut", "tracking", "retrievals", "segment")
+        least = dict.fromkeys(optional, 0) | {"lookahead": -1}
         for name, value in vars(self).items():
             if not value >= least.get(name, 1):
                 raise InputError(f"{name} must be at least {least.get(name, 1)}, not {value}")
@@ -68,6 +73,10 @@ class ModelConfig:
             "channels must be a multiple of 4": self.channels % 4 == 0,
             "states must be even": self.states % 2 == 0,
             "only a causal network has tracking": self.causal or not self.tracking,
+            "retrievals must be fewer than blocks": self.retrievals < self.blocks,
+            "retrievals need a multiple of 8 channels, and cannot be causal": (
+                not self.retrievals or not (self.channels % 8 or self.causal)
+            ),
         }
         for rule, kept in rules.items():
             if not kept:

@@ -13,7 +13,7 @@ from wmjax.network.network import Network, init
 if TYPE_CHECKING:
     from wmjax.network.config import ModelConfig
 
-_WIDTHS = ("channels", "blocks", "hidden", "shared", "states", "decoder")
+_WIDTHS = ("channels", "blocks", "hidden", "shared", "states", "decoder", "retrievals")
 _FRAMES = ("rate", "window", "hop", "subbands", "resolved", "narrowest", "bands")
 _NEW_INPUTS = 0.1
 

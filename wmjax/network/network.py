@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +15,7 @@ from wmjax.network import layers
 from wmjax.network.config import ModelConfig, high_pass
 from wmjax.network.features import FEATURES, aligned, spectral_features
 from wmjax.network.layers import Block, Dense, Weights, product
+from wmjax.network.retrieval import Enrolment, Retrieval, apply_retrieval, init_retrieval
 from wmjax.network.timeline import OneFrame, Timeline
 from wmjax.signal.stft import istft, stft
 
@@ -33,7 +36,7 @@ class Decoder(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Network:
-    """The weights. Every array in `blocks` has a leading axis, with one entry for each block."""
+    """The weights. A leading axis counts the `blocks`, and the `retrievals`."""
 
     first: Dense
     second: Dense
@@ -41,6 +44,7 @@ class Network:
     last: Dense
     decoder: Decoder | None
     config: ModelConfig = field(metadata={"static": True})
+    retrievals: Retrieval | None = None
 
 
 def init(config: ModelConfig, seed: int = 0) -> Network:
@@ -53,6 +57,9 @@ def init(config: ModelConfig, seed: int = 0) -> Network:
         """A bias for each band tells the shared weights where in the spectrum they are."""
         return Dense(layers.matrix(rng, inputs, outputs), layers.matrix(rng, config.bands, outputs))
 
+    def stacked(parts: list[Any]) -> Any:
+        return jax.tree.map(lambda *each: np.stack(each), *parts) if parts else None
+
     blocks = [layers.init_block(rng, config) for _ in range(config.blocks)]
     decoder = None
     if hidden := config.decoder:
@@ -61,10 +68,11 @@ def init(config: ModelConfig, seed: int = 0) -> Network:
     return Network(
         first=placed(inputs, 2 * channels),
         second=layers.dense(rng, 2 * channels, channels, 1.4),
-        blocks=jax.tree.map(lambda *each: np.stack(each), *blocks),
+        blocks=stacked(blocks),
         last=layers.dense(rng, channels, outputs, 0.05),
         decoder=decoder,
         config=config,
+        retrievals=stacked([init_retrieval(rng, config) for _ in range(config.retrievals)]),
     )
 
 
@@ -74,6 +82,7 @@ def apply(
     frame_mask: Bool[Array, "batch frames"] | None = None,
     *,
     part: Float[Array, "batch samples"] | None = None,
+    enrolment: Enrolment | None = None,
     unroll: bool = False,
 ) -> Float[Array, "batch samples"]:
     """Enhance audio whose RMS is near one.
@@ -81,21 +90,26 @@ def apply(
     Args:
         frame_mask: False for the frames of `network.config.grid` that are padding.
         part: A share of `audio`, to be filtered in its place.
+        enrolment: From `enrol`: the voice to keep, for a network with retrievals.
         unroll: Slower to compile, and faster to train.
     """
-    config, lag = network.config, max(network.config.lookahead, 0)
-
-    def analyse(signals: Array) -> Array:
-        spectrum = jax.vmap(lambda each: stft(each, config.grid), out_axes=1)(signals)
-        return jnp.pad(spectrum, [(0, lag), (0, 0), (0, 0)])
-
-    spectrum = analyse(audio)
-    if frame_mask is None:
-        frame_mask = jnp.ones((len(audio), len(spectrum) - lag), bool)
-    time = Timeline(config, jnp.pad(frame_mask.T, [(lag, 0), (0, 0)], constant_values=True))
-    outputs = _outputs(time, network, spectrum, unroll)
-    filtered = _deep_filter(time, spectrum if part is None else analyse(part), outputs)[lag:]
+    config = network.config
+    if (enrolment is None) != (network.retrievals is None):
+        raise ValueError("a network takes an enrolment if it has retrievals, and only then")
+    time, spectrum = _analyse(config, audio, frame_mask)
+    outputs = _outputs(time, network, spectrum, unroll, enrolment)
+    if part is not None:
+        _, spectrum = _analyse(config, part, frame_mask)
+    filtered = _deep_filter(time, spectrum, outputs)[max(config.lookahead, 0) :]
     return jax.vmap(lambda each: istft(each, audio.shape[1], config.grid), 1)(filtered)
+
+
+def enrol(network: Network, sample: Float[Array, "batch samples"]) -> Enrolment:
+    """Encode a piece of a voice, at an RMS near one, with the input layers and the first block."""
+    time, spectrum = _analyse(network.config, sample, None)
+    x = _embed(network, spectral_features(time, spectrum))
+    x = layers.apply_block(time, _entries(network.blocks, 0), x)
+    return Enrolment(layers.rms_norm(x)[None])
 
 
 def without_infrasound(
@@ -127,18 +141,50 @@ def step(
     return time.new_state, filtered[0]
 
 
+def _analyse(config: ModelConfig, audio: Array, frame_mask: Array | None) -> tuple[Timeline, Array]:
+    """The spectrum, with frames enough after it for the look-ahead."""
+    lag = max(config.lookahead, 0)
+    spectrum = jax.vmap(lambda each: stft(each, config.grid), out_axes=1)(audio)
+    mask = jnp.ones(spectrum.shape[:2], bool) if frame_mask is None else frame_mask.T
+    time = Timeline(config, jnp.pad(mask, [(lag, 0), (0, 0)], constant_values=True))
+    return time, jnp.pad(spectrum, [(0, lag), (0, 0), (0, 0)])
+
+
+def _embed(network: Network, features: Array) -> Array:
+    return network.second(jax.nn.relu(network.first(features)))
+
+
+def _entries(stack: Any, index: int | slice) -> Any:
+    return jax.tree.map(lambda each: each[index], stack)
+
+
+def _through(layer: Callable[[Any, Array], Array], stack: Any, x: Array, unroll: bool) -> Array:
+    """Apply `layer` with each entry of a stack of weights in turn."""
+    if not unroll:
+        return jax.lax.scan(lambda x, weights: (layer(weights, x), None), x, stack)[0]
+    for index in range(len(jax.tree.leaves(stack)[0])):
+        x = layer(_entries(stack, index), x)
+    return x
+
+
 def _outputs(
-    time: Timeline, network: Network, spectrum: Complex[Array, "frames batch bins"], unroll: bool
+    time: Timeline,
+    network: Network,
+    spectrum: Complex[Array, "frames batch bins"],
+    unroll: bool,
+    enrolment: Enrolment | None = None,
 ) -> Float[Array, "frames batch bands outputs"]:
     features = spectral_features(time, spectrum)
-    x = network.second(jax.nn.relu(network.first(features)))
-    if unroll:
-        for index in range(network.config.blocks):
-            block = jax.tree.map(lambda each, index=index: each[index], network.blocks)
-            x = layers.apply_block(time, block, x)
-    else:
-        x, _ = jax.lax.scan(lambda x, b: (layers.apply_block(time, b, x), None), x, network.blocks)
-    x = layers.rms_norm(x)
+    x, blocks, count = _embed(network, features), network.blocks, network.config.retrievals
+    if enrolment is not None:
+
+        def block_and_retrieval(weights: tuple[Block, Retrieval], x: Array) -> Array:
+            x = layers.apply_block(time, weights[0], x)
+            return apply_retrieval(weights[1], x, time.frame_mask, enrolment, time.config.segment)
+
+        early, blocks = (_entries(blocks, each) for each in (slice(count), slice(count, None)))
+        x = _through(block_and_retrieval, (early, network.retrievals), x, unroll)
+    x = layers.rms_norm(_through(functools.partial(layers.apply_block, time), blocks, x, unroll))
     if (decoder := network.decoder) is None:
         return network.last(x)
     hidden = jax.nn.relu(decoder.own(x) + product(features, decoder.skip))

@@ -6,8 +6,9 @@ import functools
 import math
 import zlib
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
@@ -27,7 +28,7 @@ SAMPLES = SHORTEST
 """The length of a mixture, or of each piece of a long one: about 3 s at 16 kHz."""
 
 # In 48ths, for lengths that the FFT handles quickly. Pitch and formants move with the speed.
-_SPEEDS = np.array([40, 42, 44, 45, 48, 48, 48, 48, 48, 50, 52, 54, 56, 60, 64])
+SPEEDS = np.array([40, 42, 44, 45, 48, 48, 48, 48, 48, 50, 52, 54, 56, 60, 64])
 _NOISES, _MIXTURES_A_NOISE = 2048, 12
 _QUIET, _TRIES = 2048, 8
 _TRAINING, _VALIDATION, _NOISE, _KIND = range(4)
@@ -35,7 +36,9 @@ _RECORDED = "recorded"
 
 
 class Example(NamedTuple):
-    mixture: Mixture
+    """`mixture` has `clean` and `noisy`: a `Mixture`, or an `Extraction`."""
+
+    mixture: Any
     speaker: str
 
 
@@ -66,6 +69,12 @@ class _Split:
     def draw(self, rng: np.random.Generator, part: int) -> _Sentence:
         ends = self._ends[part]
         return self._parts[part][np.searchsorted(ends, rng.integers(ends[-1]), "right")]
+
+    def by_speaker(self, part: int) -> dict[str, list[np.ndarray]]:
+        speakers = defaultdict(list)
+        for audio, speaker in self._parts[part]:
+            speakers[speaker].append(audio)
+        return speakers
 
     def signals(self) -> list[np.ndarray]:
         return [each.audio for part in self._parts for each in part]
@@ -142,25 +151,34 @@ class MixtureDataset(Dataset):
 
     def _draw(self, part: int, number: int, config: MixtureConfig, pieces: int) -> Example:
         rng = np.random.default_rng([self._seed, part, number])
-        samples, oldest = pieces * SAMPLES, number // _MIXTURES_A_NOISE
+        samples = pieces * SAMPLES
         # Voices with nobody in front of them may be the very thing that was recorded.
         speechless = rng.random() < config.speechless and not self._treble
-        noises = np.stack(
-            [self._layer(rng, part, oldest, pieces, not speechless, n == 0) for n in range(LAYERS)]
-        )
+        noises = self._noises(rng, part, number, pieces, vocal=not speechless)
         if self._treble:
             speech, speaker = self._speech(rng, part, samples)
-            return Example(mix_treble(_key(rng), speech, noises), speaker)
+            return Example(mix_treble(draw_key(rng), speech, noises), speaker)
         speech, speaker, lift = self._voice(rng, part, samples, config)
         if rng.random() < 1 - (1 - config.turns) ** pieces:
             second, _, other_lift = self._voice(rng, part, samples, config)
             step = 25 * rng.random() ** 1.5
-            speech = _take_turns(rng, speech, second * 10 ** (rng.choice([-step, step]) / 20))
+            second = second * 10 ** (rng.choice([-step, step]) / 20)
+            speech = (turns(rng, samples) * [speech, second]).sum(0, np.float32)
             lift = max(lift, other_lift, 0.7 * step)
-        own = self._rooms and rng.random() < 0.5
-        room = self._rooms[rng.integers(len(self._rooms))] if own else None
-        mixture = mix(_key(rng), speech * (not speechless), noises, config, lift, room)
+        room = self._own_room(rng)
+        mixture = mix(draw_key(rng), speech * (not speechless), noises, config, lift, room)
         return Example(_stepped(rng, mixture) if rng.random() < config.steps else mixture, speaker)
+
+    def _own_room(self, rng: np.random.Generator) -> np.ndarray | None:
+        own = self._rooms and rng.random() < 0.5
+        return self._rooms[rng.integers(len(self._rooms))] if own else None
+
+    def _noises(
+        self, rng: np.random.Generator, part: int, number: int, pieces: int, vocal: bool = True
+    ) -> np.ndarray:
+        oldest = number // _MIXTURES_A_NOISE
+        layers = [self._layer(rng, part, oldest, pieces, vocal, n == 0) for n in range(LAYERS)]
+        return np.stack(layers)
 
     def _voice(
         self, rng: np.random.Generator, part: int, samples: int, config: MixtureConfig
@@ -170,7 +188,7 @@ class MixtureDataset(Dataset):
         if rng.random() >= config.styles:
             return speech, speaker, 0.0
         style = rng.choice(len(STYLE_SHARES), p=STYLE_SHARES)
-        return np.asarray(restyle(_key(rng), speech, style)), speaker, 5.0
+        return np.asarray(restyle(draw_key(rng), speech, style)), speaker, 5.0
 
     def _speech(self, rng: np.random.Generator, part: int, samples: int) -> _Sentence:
         """A cut that holds speech: one of a pause alone would teach that its hiss is a voice."""
@@ -212,7 +230,7 @@ class MixtureDataset(Dataset):
             noise = _cut(rng, share if len(share) else whole, SAMPLES)
             return (noise / (np.abs(noise).max() or 1)).astype(np.float16)
         crowd = [_cut(rng, self._split.draw(rng, _TRAINING).audio, SAMPLES) for _ in range(CROWD)]
-        return np.asarray(generate_noise(_key(rng), np.stack(crowd), kind=kind), np.float16)
+        return np.asarray(generate_noise(draw_key(rng), np.stack(crowd), kind=kind), np.float16)
 
 
 def _with_pause(rng: np.random.Generator, sentence: np.ndarray) -> np.ndarray:
@@ -225,11 +243,10 @@ def _with_pause(rng: np.random.Generator, sentence: np.ndarray) -> np.ndarray:
     return np.append(audio, pause).astype(np.float16)
 
 
-def _take_turns(rng: np.random.Generator, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """One talker, then the other, after a gap or with an overlap."""
-    time = (np.arange(len(first), dtype=np.float32) - len(first) * rng.uniform(0.25, 0.75)) / RATE
-    rising, falling = (np.clip(20 * t, 0, 1) for t in (time + rng.uniform(-0.3, 0.5), -time))
-    return (falling * first + rising * second).astype(np.float32)
+def turns(rng: np.random.Generator, samples: int) -> Float[np.ndarray, "2 samples"]:
+    """The gains of one talker and then another, after a gap or with an overlap."""
+    time = (np.arange(samples, dtype=np.float32) - samples * rng.uniform(0.25, 0.75)) / RATE
+    return np.clip(20 * np.stack([-time, time + rng.uniform(-0.3, 0.5)]), 0, 1)
 
 
 def _stepped(rng: np.random.Generator, mixture: Mixture) -> Mixture:
@@ -250,9 +267,12 @@ def _cut(rng: np.random.Generator, audio: np.ndarray, length: int) -> np.ndarray
 
 def _sped(rng: np.random.Generator, audio: np.ndarray, length: int) -> np.ndarray:
     """A cut, played at a random speed."""
-    piece = _cut(rng, audio, length // 48 * rng.choice(_SPEEDS))
+    return stretched(_cut(rng, audio, length // 48 * rng.choice(SPEEDS)), length)
+
+
+def stretched(piece: np.ndarray, length: int) -> np.ndarray:
     return piece if len(piece) == length else np.fft.irfft(np.fft.rfft(piece), length)
 
 
-def _key(rng: np.random.Generator) -> jax.Array:
+def draw_key(rng: np.random.Generator) -> jax.Array:
     return jax.random.key(rng.integers(2**31))

@@ -36,6 +36,9 @@ class MixtureConfig:
         speechless: There is no speech.
         infrasound: Rumble below the voice is added, up to 10 dB stronger than it.
         steps: The whole recording's gain jumps, by up to 40 dB.
+        rivals: For a network that keeps one voice: there is a second talker, to be removed.
+        bare: Of those with a second talker, there is nothing else: no noise and no room.
+        absent: Of those with one talker, the sample is of somebody else.
     """
 
     rooms: float = 0.35
@@ -46,6 +49,9 @@ class MixtureConfig:
     speechless: float = 0.015
     infrasound: float = 0.15
     steps: float = 0.0
+    rivals: float = 0.72
+    bare: float = 0.5
+    absent: float = 0.15
 
 
 DRY = MixtureConfig(rooms=0.0, styles=0.0, turns=0.0, low_snr=0.6, speechless=0.0, infrasound=0.0)
@@ -53,14 +59,14 @@ DRY = MixtureConfig(rooms=0.0, styles=0.0, turns=0.0, low_snr=0.6, speechless=0.
 
 
 class Mixture(NamedTuple):
-    clean: Float[Array, "*mixtures samples"]
+    clean: Float[Array, "... samples"]
     noisy: Float[Array, "*mixtures samples"]
 
 
 @jax.jit
 def mix(
     key: Array,
-    speech: Float[Array, " samples"],
+    speech: Float[Array, "*talkers samples"],
     noises: Float[Array, "layers samples"],
     config: MixtureConfig = DRY,
     lift: ArrayLike = 0.0,
@@ -70,22 +76,29 @@ def mix(
 
     `response` stands in for a generated room. The noisy signal's RMS is within 4 dB of one.
     Each source gets its own colouring, and some mixtures lose their high or low frequencies.
+    Two talkers are up to 12 dB apart and stand at different places; `clean` then holds each.
     """
     details, reflections, rumble = jax.random.split(key, 3)
-    rng, samples = Draws(details, 1024), speech.shape[0]
+    rng, samples = Draws(details, 2048), speech.shape[-1]
     bins = samples // 2 + 1
     top = low_pass(POINTS, rng.uniform(3400, 7800), 24)
     bottom = low_pass(POINTS, rng.log_uniform(60, 350), -3)
     channel = jnp.where(rng.chance(0.1), top, 1) * jnp.where(rng.chance(0.12), bottom, 1)
-    dry = _coloured(rng, speech, channel, 7)
+    dry = jnp.stack([_coloured(rng, talker, channel, 7) for talker in jnp.atleast_2d(speech)])
     room, reverberant = draw_room(rng), rng.chance(config.rooms)
 
-    def in_room() -> tuple[Array, Array]:
-        taps = impulse_response(reflections, room) if response is None else response
-        early, whole = (dry * jnp.fft.rfft(h, samples) for h in (taps[:EARLY], taps))
+    def in_room(talker: Array, key: Array) -> tuple[Array, Array]:
+        taps = impulse_response(key, room) if response is None else response
+        early, whole = (talker * jnp.fft.rfft(h, samples) for h in (taps[:EARLY], taps))
         return early * _inverse_rms(whole), whole * _inverse_rms(whole)
 
-    clean, heard = jax.lax.cond(reverberant, in_room, lambda: (dry, dry))
+    places = jnp.stack([reflections, jax.random.fold_in(reflections, 1)])[: len(dry)]
+    clean, heard = jax.lax.cond(reverberant, jax.vmap(in_room), lambda x, _: (x, x), dry, places)
+    if speech.ndim > 1:
+        gains = amplitude(rng.uniform(-3, 3, 2).sum() * np.array([[1], [-1]]))
+        clean, heard = gains * clean, (gains * heard).sum(0)
+    else:
+        clean, heard = clean[0], heard[0]
     snr = jnp.where(rng.chance(config.low_snr), rng.uniform(-5, 10), rng.uniform(-5, 30))
     noiseless = rng.chance(config.noiseless * (1 + reverberant)) & speech.any()
     noise = _scene(rng, noises, channel, 7) * amplitude(-snr - lift - 3 * reverberant)

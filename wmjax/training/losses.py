@@ -14,7 +14,7 @@ from wmjax.training.disturbance import TELEPHONE, WIDE_BAND, disturbance
 from wmjax.training.stoi import envelope_correlation, third_octaves
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Complex, Float
+    from jaxtyping import Array, ArrayLike, Bool, Complex, Float
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class LossConfig:
         spectral: The root of `spectral_distance`.
         si_sdr: Each dB of SI-SDR below 35.
         erasure: `erasure`, the speech that was lost.
+        snr: Against a second talker: each dB of SNR below 30.
+        overlapped: The factor on all the other terms there.
     """
 
     telephone: float = 0.3
@@ -36,6 +38,8 @@ class LossConfig:
     spectral: float = 3.5
     si_sdr: float = 0.09
     erasure: float = 2.0
+    snr: float = 0.3
+    overlapped: float = 0.25
 
 
 def si_sdr(clean: Float[Array, " samples"], estimate: Float[Array, " samples"]) -> Float[Array, ""]:
@@ -98,6 +102,22 @@ def speech_loss(
         + config.erasure * erasure(wanted @ (hertz > 100), found @ (hertz > 100))
     )
     return clean.any() * of_speech + config.spectral * jnp.sqrt(spectral_distance(*spectra) + 1e-4)
+
+
+def extraction_loss(
+    clean: Float[Array, " samples"],
+    estimate: Float[Array, " samples"],
+    overlapped: Bool[ArrayLike, ""],
+    config: LossConfig = LossConfig(),
+) -> Float[Array, ""]:
+    """`speech_loss`, but mostly the SNR where a second talker is `overlapped`.
+
+    The other terms hardly tell one voice from another, and SI-SDR has no bound on a wrong one.
+    """
+    usual = speech_loss(clean, estimate, config)
+    error = jnp.mean((clean - estimate) ** 2) / (jnp.mean(clean**2) + 1e-6)
+    shortfall = 30 + 10 * jnp.log10(error + 1e-3)
+    return jnp.where(overlapped, config.overlapped * usual + config.snr * shortfall, usual)
 
 
 def treble_loss(

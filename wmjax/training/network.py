@@ -11,14 +11,14 @@ import numpy as np
 import optax
 
 from wmjax.network.grow import grow
-from wmjax.network.network import Network, apply, without_infrasound
+from wmjax.network.network import Network, apply, enrol, without_infrasound
+from wmjax.simulate.talkers import Extraction
 from wmjax.training.loop import Stage
-from wmjax.training.losses import speech_loss, treble_loss
+from wmjax.training.losses import extraction_loss, speech_loss, treble_loss
 
 if TYPE_CHECKING:
     from jaxtyping import Array
 
-    from wmjax.methods.learned import LearnedParams
     from wmjax.simulate.dataset import Dataset, Example
     from wmjax.simulate.mixing import Mixture
     from wmjax.training.config import StageConfig, TrainConfig
@@ -34,7 +34,7 @@ _WARM_STEPS, _LONG, _VALIDATION_BATCHES = 100, 4, 48
 def network_stage(
     config: StageConfig, dataset: Dataset, *, loss: Loss | None = None, first: int = 0
 ) -> Stage:
-    """Train one network of `learned`, grown to `config.model` if it is smaller.
+    """Train one network of a method's parameters, grown to `config.model` if it is smaller.
 
     Args:
         loss: `loss(clean, estimate)` for one mixture, in place of the usual one.
@@ -42,14 +42,25 @@ def network_stage(
     """
     train, part = config.train, config.part
     usual = treble_loss if part == "treble" else functools.partial(speech_loss, config=train.loss)
-    batch_loss = functools.partial(_batch_loss, loss or usual)
+
+    def batch_loss(network: Network, batch: Mixture | Extraction) -> Array:
+        clean = without_infrasound(network.config, batch.clean)
+        enrolment = enrol(network, batch.sample) if isinstance(batch, Extraction) else None
+        estimate = apply(network, batch.noisy, enrolment=enrolment, unroll=True)
+        if isinstance(batch, Extraction) and not loss:
+            extraction = functools.partial(extraction_loss, config=train.loss)
+            return jax.vmap(extraction)(clean, estimate, batch.overlapped).mean()
+        return jax.vmap(loss or usual)(clean, estimate).mean()
+
     optimiser = _optimiser(train)
 
     def batches(draw: Callable[..., Example], start: int, count: int, long: bool) -> Mixture:
         size = max(train.batch // _LONG, 1) if long else train.batch
         pieces = train.pieces * (_LONG if long else 1)
         mixtures = [draw(start + i, train.mixture, pieces).mixture for i in range(count * size)]
-        return jax.tree.map(lambda *each: np.stack(each).reshape(count, size, -1), *mixtures)
+        return jax.tree.map(
+            lambda *each: np.reshape(each, (count, size, *np.shape(each[0]))), *mixtures
+        )
 
     @jax.jit
     def descend(network: Network, state: Any, mixtures: Mixture) -> tuple[Any, Array]:
@@ -65,11 +76,11 @@ def network_stage(
     def measure(network: Network, mixtures: Mixture) -> Array:
         return jax.lax.map(lambda batch: batch_loss(network, batch), mixtures).mean()
 
-    def start(params: LearnedParams) -> tuple[LearnedParams, Any]:
+    def start(params: Any) -> tuple[Any, Any]:
         network = grow(getattr(params, part), config.model)
         return params._replace(**{part: network}), jax.jit(optimiser.init)(network)
 
-    def advance(params: LearnedParams, state: Any, number: int) -> tuple[Any, Any, float]:
+    def advance(params: Any, state: Any, number: int) -> tuple[Any, Any, float]:
         long = int((number + 1) * train.long) > int(number * train.long)
         mixtures = batches(dataset.training, first + number * STEPS * train.batch, STEPS, long)
         (network, state), losses = descend(getattr(params, part), state, mixtures)
@@ -79,7 +90,7 @@ def network_stage(
     def held_out() -> Mixture:
         return batches(dataset.validation, 0, _VALIDATION_BATCHES, False)
 
-    def validate(params: LearnedParams) -> float:
+    def validate(params: Any) -> float:
         return float(measure(getattr(params, part), held_out()))
 
     return Stage(config.name, train.rounds, start, advance, validate)
@@ -112,8 +123,3 @@ def _optimiser(train: TrainConfig) -> optax.GradientTransformation:
         muon_weight_dimension_numbers=matrices,
     )
     return optax.chain(optax.clip_by_global_norm(train.clip), muon)
-
-
-def _batch_loss(loss: Loss, network: Network, mixtures: Mixture) -> Array:
-    clean = without_infrasound(network.config, mixtures.clean)
-    return jax.vmap(loss)(clean, apply(network, mixtures.noisy, unroll=True)).mean()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from wmjax.errors import InputError
-from wmjax.methods.learned import LEARNED, LearnedParams
+from wmjax.methods.learned import LEARNED
 from wmjax.methods.overrides import with_values
 from wmjax.methods.params import named_leaves
 from wmjax.network.grow import check_growth
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from wmjax.methods.method import Method
     from wmjax.simulate.dataset import Dataset
     from wmjax.training.loop import Stage
+
+_NETWORKS = ("learned", "live", "voice")
 
 
 class Plan(NamedTuple):
@@ -54,13 +56,14 @@ def plan(
 ) -> Plan:
     """Check the choices, before any audio is read. `schedule` may set rounds, batch and rate."""
     values = values or {}
-    if method.name == LEARNED.name:
+    if method.name in _NETWORKS:
         overrides = {f"train.{name}": value for name, value in schedule.items()} | dict(values)
-        return _plan_networks(params, only, overrides, config, seed)
+        return _plan_networks(method, params, only, overrides, config, seed)
+    networks = ", ".join(_NETWORKS[:-1]) + f" and {_NETWORKS[-1]}"
     if method.tuning is None:
-        raise InputError(f"the method {method.name} cannot be tuned; wide, fused and learned can")
+        raise InputError(f"the method {method.name} cannot be tuned; wide, fused, {networks} can")
     if config:
-        raise InputError(f"{config}: only learned takes a configuration, not {method.name}")
+        raise InputError(f"{config}: only {networks} take a configuration, not {method.name}")
     chosen_leaves(method.params(), only)
     start = with_values(method.name, method.params() if params is None else params, values)
     _check_bounds(method.tuning.bounds, values)
@@ -73,14 +76,16 @@ def plan(
 
 
 def _plan_networks(
-    params: LearnedParams | None,
+    method: Method,
+    params: Any,
     only: Sequence[str],
     overrides: Mapping[str, float],
     config: Path | None,
     seed: int,
 ) -> Plan:
-    """Without `params`, a network that is trained starts afresh, and the other is the shipped."""
-    networks = (params or LEARNED.params())._asdict()
+    """Without `params`, what is trained of `learned` starts afresh, and the others grow from it."""
+    given = params or method.params()
+    networks = given._asdict()
     recipe = read_recipe(config, {part: each.config for part, each in networks.items()}, overrides)
     names = [stage.name for stage in recipe]
     for name in only:
@@ -89,18 +94,23 @@ def _plan_networks(
     firsts = np.cumsum([0, *(each.train.rounds * STEPS * each.train.batch for each in recipe)])
     chosen = {int(firsts[i]): each for i, each in enumerate(recipe) if each.name in (only or names)}
 
-    models = {} if params is None else {part: each.config for part, each in networks.items()}
+    if params is None and method.name != LEARNED.name:
+        networks["network"] = LEARNED.params().network
+    afresh = params is None and method.name == LEARNED.name
+    models = {} if afresh else {part: each.config for part, each in networks.items()}
     rates = {"network": RATE, "treble": TREBLE_RATE}
     for stage in chosen.values():
         if stage.model.rate != rates[stage.part]:
             raise InputError(f"the rate of {stage.part} must be {rates[stage.part]}")
+        if bool(stage.model.retrievals) != bool(method.enrol):
+            raise InputError(f"the retrievals of {method.name} cannot be {stage.model.retrievals}")
         if stage.part in models:
             check_growth(models[stage.part], stage.model)
         else:
             networks[stage.part] = init(stage.model, seed)
         models[stage.part] = stage.model
     return Plan(
-        LearnedParams(**networks),
+        given._replace(**networks),
         {stage.model.rate for stage in chosen.values()},
         lambda _, sets: [network_stage(s, sets[s.model.rate], first=n) for n, s in chosen.items()],
         {"stages": [asdict(stage) for stage in chosen.values()]},

@@ -1,0 +1,51 @@
+"""`voice`: keep the talker of a sample, and remove other talkers with the noise."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax
+import numpy as np
+
+from wmjax.methods.learned import LEARNED, denoise
+from wmjax.methods.method import Method
+from wmjax.methods.params import shipped_params
+from wmjax.network.config import ModelConfig
+from wmjax.network.network import Network, enrol, init
+from wmjax.network.retrieval import Enrolment
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+# Few sizes, so that few programs are compiled. Padding takes memory, but no time.
+_CAPACITIES = (16, 64, 256)
+
+_encode = jax.jit(enrol)
+
+
+class VoiceParams(NamedTuple):
+    network: Network
+
+
+def _enrol(params: VoiceParams, pieces: Float[np.ndarray, "pieces samples"]) -> Enrolment:
+    encoded = [_encode(params.network, piece[None]).features for piece in pieces]
+    capacity = next((each for each in _CAPACITIES if each >= len(pieces)), len(pieces))
+    features = np.zeros((capacity, *np.shape(encoded[0])[1:]), np.float32)
+    np.concatenate(encoded, out=features[: len(pieces)])
+    return jax.device_put(Enrolment(features, np.int32(len(pieces))))
+
+
+@functools.cache
+def _shipped() -> VoiceParams:
+    return shipped_params("voice", VoiceParams(init(ModelConfig(blocks=1))))
+
+
+VOICE = Method[None, VoiceParams](
+    name="voice",
+    summary="A network that keeps the talker of --voice, and removes all others.",
+    run=lambda settings, params, voice, clip: denoise(params.network, clip, enrolment=voice),
+    params=_shipped,
+    window=LEARNED.window,
+    enrol=_enrol,
+)
