@@ -34,7 +34,7 @@ def _in_a_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def command(gate, monkeypatch, capfd):
     """Run `wmjax enhance` with a quick method, and return its status and its lines of errors."""
-    monkeypatch.setattr("wmjax.enhancer.enhancer.find_method", lambda name: gate)
+    monkeypatch.setattr("wmjax.enhancer.choice.find_method", lambda name: gate)
     return lambda *words: (main(["enhance", *words]), capfd.readouterr().err.splitlines())
 
 
@@ -176,7 +176,7 @@ def test_a_second_run_continues_and_does_not_read_its_own_output(command, save):
 
 
 def test_a_folder_run_accounts_for_every_file(gate, save, monkeypatch, capfd):
-    monkeypatch.setattr("wmjax.enhancer.enhancer.find_method", lambda name: gate)
+    monkeypatch.setattr("wmjax.enhancer.choice.find_method", lambda name: gate)
     save("in/new.wav", "in/kept.wav", "in/changed.wav", "out/kept.wav", "out/changed.wav")
     os.utime("out/changed.wav", (0, 0))
     Path("in/no suffix").write_bytes(Path("in/new.wav").read_bytes())

@@ -25,7 +25,8 @@ from wmjax.cli.main import complain
 from wmjax.cli.outputs import check_output, define_overwrite
 from wmjax.cli.rewrite import WORKERS, Rewriter, draw, progress
 from wmjax.cli.voices import Voices
-from wmjax.enhancer.enhancer import Enhancer, choose_method
+from wmjax.enhancer import Enhancer
+from wmjax.enhancer.choice import choose_method
 from wmjax.errors import InputError
 from wmjax.files.figures import SHOWN_SECONDS
 from wmjax.files.media import open_media

@@ -7,8 +7,6 @@ import functools
 import os
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -16,12 +14,20 @@ import numpy as np
 
 from wmjax.collector import collecting_rarely
 from wmjax.enhancer.channels import enhance_channels
+from wmjax.enhancer.choice import (
+    NO_SAMPLE,
+    NO_VOICE,
+    Choice,
+    choose_method,
+    identity,
+    method_for,
+    params_for,
+)
 from wmjax.enhancer.sample import CUT, MOST_SECONDS, voice_pieces
 from wmjax.enhancer.windows import in_windows
 from wmjax.errors import InputError
 from wmjax.files.cache import cache_compilations
 from wmjax.files.samples import as_samples, hold_peaks
-from wmjax.methods.table import ALL_NAMES, DEFAULT, find_method
 from wmjax.signal.clip import pad
 from wmjax.signal.stft import RATE, TREBLE_RATE
 
@@ -30,9 +36,6 @@ if TYPE_CHECKING:
 
     from wmjax.corpus.corpus import Corpus
     from wmjax.methods.method import Method
-
-_NO_VOICE = "the method {} cannot keep one voice; only the method voice takes a sample"
-_NO_SAMPLE = "the method {} needs a sample of the voice to keep"
 
 
 @collecting_rarely()
@@ -60,7 +63,7 @@ def enhance(
         Floats in the shape of `audio`: float64 for float64, otherwise float32.
     """
     method = choose_method(method, params, voice is not None)
-    choice = _Choice((id(method), _identity(corpus), _identity(params)), (method, corpus, params))
+    choice = Choice((id(method), identity(corpus), identity(params)), (method, corpus, params))
     enhancer = _remembered(choice)
     if voice is not None:
         enhancer = enhancer.with_voice(voice, sample_rate)
@@ -77,8 +80,8 @@ class Enhancer:
         params: Any = None,
     ) -> None:
         cache_compilations()
-        self.method = _find_method(method, params)
-        self.params = _find_params(params, self.method)
+        self.method = method_for(method, params)
+        self.params = params_for(params, self.method)
         self.prepared = None
         if self.method.prepare is not None:
             if corpus is None or isinstance(corpus, str | os.PathLike):
@@ -93,7 +96,7 @@ class Enhancer:
     ) -> Enhancer:
         """A copy of an `Enhancer("voice")` that keeps this talker. `name` is for errors."""
         if self.method.enrol is None:
-            raise InputError(_NO_VOICE.format(self.method.name))
+            raise InputError(NO_VOICE.format(self.method.name))
         samples = as_samples(sample, sample_rate, name)
         if len(samples) > MOST_SECONDS * sample_rate:
             warnings.warn(f"{name}: {CUT}", stacklevel=2)
@@ -130,7 +133,7 @@ class Enhancer:
         if not 0 <= strength <= 1:
             raise InputError(f"the strength must lie between 0 and 1, not {strength}")
         if self.method.enrol and self.prepared is None:
-            raise InputError(_NO_SAMPLE.format(self.method.name))
+            raise InputError(NO_SAMPLE.format(self.method.name))
         run = functools.partial(self._run, bandwidth=min(sample_rate, RATE) / 2)
         treble = self._treble if self.method.treble else None
 
@@ -171,61 +174,7 @@ class Enhancer:
         return enhanced
 
 
-def choose_method(method: str | Method | None, params: Any, voice: bool) -> Method:
-    """The method to run, with or without a `voice` sample. With one, the default is `voice`."""
-    found = _find_method(method, params)
-    if voice and params is None and found is find_method(DEFAULT):
-        return find_method("voice")
-    if voice != (found.enrol is not None):
-        raise InputError((_NO_VOICE if voice else _NO_SAMPLE).format(found.name))
-    return found
-
-
-def _find_method(method: str | Method | None, params: Any) -> Method:
-    if method is not None or params is None:
-        return find_method(method)
-    if isinstance(params, str | os.PathLike):
-        from wmjax.methods.params import own_method
-
-        return own_method(params)
-    owners = (each for each in map(find_method, ALL_NAMES) if type(each.params()) is type(params))
-    return find_method(next(owners, None))
-
-
-def _find_params(params: Any, method: Method) -> Any:
-    if isinstance(params, str | os.PathLike):
-        from wmjax.methods.params import load_params
-
-        return load_params(params, method)
-    shipped = method.params()
-    if params is None:
-        return shipped
-    if type(params) is not type(shipped):
-        raise InputError(f"a {type(params).__name__} does not hold parameters of {method.name}")
-    return params
-
-
-@dataclass(frozen=True)
-class _Choice:
-    """An `Enhancer`'s arguments, which need not be hashable, under a key that is."""
-
-    key: tuple[Any, ...]
-    arguments: tuple[Any, ...] = field(compare=False)
-
-
 # Few, because a prepared corpus can be large.
 @functools.lru_cache(maxsize=2)
-def _remembered(choice: _Choice) -> Enhancer:
+def _remembered(choice: Choice) -> Enhancer:
     return Enhancer(*choice.arguments)
-
-
-def _identity(thing: Any) -> Any:
-    """A key that changes when a file or a pytree's values do. A corpus is its own key."""
-    if isinstance(thing, str | os.PathLike):
-        path = Path(thing).resolve()
-        status = path.stat() if path.exists() else None
-        return path, status and (status.st_ino, status.st_size, status.st_mtime_ns)
-    leaves, structure = jax.tree.flatten(thing)
-    arrays = np.ndarray | jax.Array
-    values = (np.asarray(leaf).tobytes() if isinstance(leaf, arrays) else leaf for leaf in leaves)
-    return structure, *values

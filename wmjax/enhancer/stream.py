@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from wmjax.enhancer import live
-from wmjax.enhancer.enhancer import _Choice, _find_method, _find_params, _identity
+from wmjax.enhancer.choice import Choice, identity, method_for, params_for
 from wmjax.errors import InputError
 from wmjax.files.cache import cache_compilations
 from wmjax.files.samples import as_samples, check_limits
@@ -54,11 +54,11 @@ class Stream:
         check_limits("stream", rate, channels, 0)
         if not 0 <= strength <= 1:
             raise InputError(f"the strength must lie between 0 and 1, not {strength}")
-        found = _find_method(LIVE_NAMES[0] if method is None and params is None else method, params)
+        found = method_for(LIVE_NAMES[0] if method is None and params is None else method, params)
         if found.causal is None:
             raise InputError(f"{found.name} cannot run live; choose from {', '.join(LIVE_NAMES)}")
         cache_compilations()
-        self.params = _find_params(params, found)
+        self.params = params_for(params, found)
         inner = found.causal.grid(found.settings, self.params)
         self.settings = live.Settings(
             found.causal, found.settings, inner, int(rate), int(channels), float(strength)
@@ -66,7 +66,7 @@ class Stream:
         self.hop, self.delay = self.settings.grid.hop, self.settings.grid.size
         arguments = self.settings, self.params
         self._start, self._step = _compiled(
-            _Choice((self.settings, _identity(self.params)), arguments)
+            Choice((self.settings, identity(self.params)), arguments)
         )
         self._like = np.empty((0,) if channels == 1 else (0, int(channels)), np.float32)
         self._restart()
@@ -129,7 +129,7 @@ class Stream:
 
 
 @functools.lru_cache(maxsize=8)
-def _compiled(choice: _Choice) -> tuple[live.State, Callable[..., tuple[live.State, jax.Array]]]:
+def _compiled(choice: Choice) -> tuple[live.State, Callable[..., tuple[live.State, jax.Array]]]:
     """The first state, and the step. With the weights as constants, it takes a third less time."""
     settings, params = choice.arguments
     start = jax.jit(live.init)(settings, params)
