@@ -36,7 +36,7 @@ class Rewriter(NamedTuple):
 
     def sample(self, name: Path) -> Path | None:
         """The voice sample for the recording of this name, if one talker is to be kept."""
-        return self.voices and self.voices.sample(name)
+        return self.voices.sample(name) if self.voices else None
 
     def keeping(self, sample: Path | None) -> Rewriter:
         if self.voices is None or sample is None:

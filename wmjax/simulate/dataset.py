@@ -255,7 +255,7 @@ def _stepped(rng: np.random.Generator, mixture: Mixture) -> Mixture:
     at = int(len(gain) * rng.uniform(0.15, 0.5))
     part, most = (gain[:at], 40) if rng.random() < 0.5 else (gain[at:], 30)
     part *= 10 ** (-rng.uniform(8, most) / 20)
-    return Mixture(gain * mixture.clean, gain * mixture.noisy)
+    return Mixture(mixture.clean * gain, mixture.noisy * gain)
 
 
 def _cut(rng: np.random.Generator, audio: np.ndarray, length: int) -> np.ndarray:

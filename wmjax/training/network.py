@@ -43,7 +43,7 @@ def network_stage(
     train, part = config.train, config.part
     usual = treble_loss if part == "treble" else functools.partial(speech_loss, config=train.loss)
 
-    def batch_loss(network: Network, batch: Mixture | Extraction) -> Array:
+    def batch_loss(network: Network, batch: Any) -> Array:
         clean = without_infrasound(network.config, batch.clean)
         enrolment = enrol(network, batch.sample) if isinstance(batch, Extraction) else None
         estimate = apply(network, batch.noisy, enrolment=enrolment, unroll=True)
