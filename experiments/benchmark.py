@@ -28,6 +28,7 @@ _PARTS = {
         "published_large",
         "starter",
         "default",
+        "voice",
         "one_file",
         "script",
         "long",

@@ -9,13 +9,16 @@ import soundfile
 import wmjax
 from wmjax.cli.main import main
 from wmjax.methods.learned import LEARNED
+from wmjax.methods.table import NETWORK_NAMES
 from wmjax.methods.voice import VoiceParams
 from wmjax.network.config import ModelConfig
 from wmjax.network.network import init
 from wmjax.training import checkpoint
 from wmjax.training.config import TrainConfig, read_recipe
+from wmjax.training.loop import Point, Progress, Stage
 from wmjax.training.losses import extraction_loss, speech_loss
 from wmjax.training.network import schedule
+from wmjax.training.plan import plan
 
 SPEECH = Path(wmjax.__file__).parent / "data" / "speech"
 RECIPE = """
@@ -72,7 +75,7 @@ def test_stages_train_grow_and_go_on_after_an_interruption(tune, tmp_path, capsy
         ("--set=train.mixture.rooms=2", "rooms must lie between 0 and 1"),
         ("--set=train.loss.erasure=nan", "train.loss.erasure must be a number"),
         ("--params=shipped", "channels cannot go from"),
-        ("--method=wide", "recipe.toml: only learned takes a configuration"),
+        ("--method=wide", "recipe.toml: only learned, live, voice take a configuration"),
     ],
 )
 def test_a_wrong_choice_is_refused_in_a_line(tune, capsys, word, cause):
@@ -87,10 +90,19 @@ def test_a_wrong_recipe_is_named(tmp_path, text):
         read_recipe(tmp_path / "r.toml", {"network": ModelConfig()}, {})
 
 
-def test_the_committed_recipe_ends_in_the_shipped_models():
-    models = {part: network.config for part, network in LEARNED.params()._asdict().items()}
-    recipe = read_recipe(Path(__file__).parents[2] / "configs" / "learned.toml", models, {})
-    assert {stage.part: stage.model for stage in recipe} == models
+@pytest.mark.parametrize("name", NETWORK_NAMES)
+def test_the_committed_recipe_ends_in_the_shipped_models(name):
+    method, path = wmjax.find_method(name), Path(__file__).parents[2] / "configs" / f"{name}.toml"
+    models = {part: network.config for part, network in method.params()._asdict().items()}
+    start = {part: network.config for part, network in LEARNED.params()._asdict().items()}
+    assert {stage.part: stage.model for stage in read_recipe(path, start, {})} == models
+    if name != "learned":
+        assert plan(method, config=path).start.network is LEARNED.params().network
+
+
+def test_a_live_network_must_stay_causal():
+    with pytest.raises(wmjax.InputError, match="to run live"):
+        plan(wmjax.find_method("live"), values={"model.lookahead": 2})
 
 
 def test_the_rate_warms_up_holds_and_falls():
@@ -126,3 +138,19 @@ def test_voice_trains_through_its_retrieval(tmp_path):
     assert main([*words, "--set=train.mixture.styles=0"]) == 0
     trained = wmjax.load_params(tmp_path / "p").network
     assert np.std(trained.retrievals.key - init(config).retrievals.key) > 1e-3
+
+
+def test_a_checkpoint_outlives_a_new_setting_but_not_a_changed_one(tmp_path):
+    stages = [Stage("one", 2, lambda params: (params, None), None, None)]
+    progress = Progress({"gain": np.ones(2)}, None, (Point(0, 1, 0.5, None),))
+    checkpoint.save_checkpoint(tmp_path / "c", progress, {"stages": [{"rounds": 2}]})
+
+    def load(*configs):
+        return checkpoint.load_checkpoint(
+            tmp_path / "c", stages, progress.params, {"stages": [*configs]}
+        )
+
+    assert load({"rounds": 2, "newer": 0}).curve == progress.curve
+    for configs in ([{"rounds": 3}], [{"rounds": 2}] * 2):
+        with pytest.raises(wmjax.InputError, match="differs in stages"):
+            load(*configs)

@@ -27,10 +27,12 @@ def explaining_memory(options: Mapping[str, Any]) -> Iterator[None]:
 def _remedies(options: Mapping[str, Any]) -> Iterator[str]:
     import jax
 
+    from wmjax.methods.table import NETWORK_NAMES
+
     # Only a network trains on a whole batch at once. The search takes one mixture at a time.
-    if "batch" in options and options.get("method") == "learned":
+    if "batch" in options and options.get("method") in NETWORK_NAMES:
         yield "lower --batch"
-        if not options.get("params"):
+        if options["method"] == "learned" and not options.get("params"):
             yield "shrink the model with --set"
     elif options.get("corpus"):
         yield "give a smaller --corpus"

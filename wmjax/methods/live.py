@@ -39,13 +39,16 @@ def _with_residual(enhanced: Array, noisy: Array) -> Array:
     return enhanced + _RESIDUAL * (noisy - enhanced)
 
 
-def _grid(settings: None, params: LiveParams) -> Grid:
-    config = params.network.config
+def check_live(config: ModelConfig) -> None:
     if config.lookahead or not config.tracking or config.rate != RATE:
         raise InputError(
             f"to run live, a network needs a lookahead of 0, tracking, and a rate of {RATE}"
         )
-    return config.grid
+
+
+def _grid(settings: None, params: LiveParams) -> Grid:
+    check_live(params.network.config)
+    return params.network.config.grid
 
 
 def _step(

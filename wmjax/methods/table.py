@@ -8,6 +8,8 @@ from wmjax.errors import InputError
 from wmjax.methods.method import Method
 
 DEFAULT = "learned"
+NETWORK_NAMES = ("learned", "live", "voice")
+"""The methods that are trained by a recipe."""
 LIVE_NAMES = ("live", "omlsa", "mask2d")
 """The methods that run on a stream. The first is the default there."""
 

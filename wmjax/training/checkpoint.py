@@ -28,7 +28,8 @@ def load_checkpoint(
 ) -> Progress:
     """Read the progress of `run` through `stages`; `params` gives the structure."""
     arrays, metadata, _ = load_arrays(path, **_FORMAT)
-    if changed := [n for n in run | metadata["run"] if metadata["run"].get(n) != run.get(n)]:
+    stored = metadata["run"]
+    if changed := [name for name in run | stored if not _agrees(stored.get(name), run.get(name))]:
         raise InputError(f"{path}: is of a run that differs in {', '.join(changed)}")
     curve = tuple(Point(*point) for point in metadata["curve"])
     like = params, None
@@ -39,3 +40,12 @@ def load_checkpoint(
     leaves = [np.array(arrays[name]) for name in named_leaves(like)]
     params, state = jax.tree.unflatten(jax.tree.structure(like), leaves)
     return Progress(params, state, curve)
+
+
+def _agrees(stored: Any, value: Any) -> bool:
+    """Whether two JSON values are equal, but for settings that are newer than the stored one."""
+    if isinstance(stored, dict) and isinstance(value, dict):
+        return all(_agrees(each, value.get(name)) for name, each in stored.items())
+    if isinstance(stored, list) and isinstance(value, list):
+        return len(stored) == len(value) and all(map(_agrees, stored, value))
+    return stored == value

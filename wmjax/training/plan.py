@@ -11,8 +11,10 @@ import numpy as np
 
 from wmjax.errors import InputError
 from wmjax.methods.learned import LEARNED
+from wmjax.methods.live import check_live
 from wmjax.methods.overrides import with_values
 from wmjax.methods.params import named_leaves
+from wmjax.methods.table import NETWORK_NAMES
 from wmjax.network.grow import check_growth
 from wmjax.network.network import init
 from wmjax.signal.stft import RATE, TREBLE_RATE
@@ -24,8 +26,6 @@ if TYPE_CHECKING:
     from wmjax.methods.method import Method
     from wmjax.simulate.dataset import Dataset
     from wmjax.training.loop import Stage
-
-_NETWORKS = ("learned", "live", "voice")
 
 
 class Plan(NamedTuple):
@@ -56,10 +56,10 @@ def plan(
 ) -> Plan:
     """Check the choices, before any audio is read. `schedule` may set rounds, batch and rate."""
     values = values or {}
-    if method.name in _NETWORKS:
+    if method.name in NETWORK_NAMES:
         overrides = {f"train.{name}": value for name, value in schedule.items()} | dict(values)
         return _plan_networks(method, params, only, overrides, config, seed)
-    networks = ", ".join(_NETWORKS[:-1]) + f" and {_NETWORKS[-1]}"
+    networks = ", ".join(NETWORK_NAMES)
     if method.tuning is None:
         raise InputError(f"the method {method.name} cannot be tuned; wide, fused, {networks} can")
     if config:
@@ -104,6 +104,8 @@ def _plan_networks(
             raise InputError(f"the rate of {stage.part} must be {rates[stage.part]}")
         if bool(stage.model.retrievals) != bool(method.enrol):
             raise InputError(f"the retrievals of {method.name} cannot be {stage.model.retrievals}")
+        if method.causal:
+            check_live(stage.model)
         if stage.part in models:
             check_growth(models[stage.part], stage.model)
         else:

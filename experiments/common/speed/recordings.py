@@ -157,6 +157,19 @@ def default(lab: Lab) -> Iterator[dict[str, Any]]:
     yield row("the default on ambient", ours, "real time", _duration(signals))
 
 
+def voice(lab: Lab) -> Iterator[dict[str, Any]]:
+    """`--voice` beside the default, as commands: one sample of 20 s, for a folder or one file."""
+    signals = _noisy(lab, "dev")
+    with _bench(lab, signals) as bench:
+        sample = bench.folder / "sample.wav"
+        soundfile.write(sample, np.resize(np.concatenate(signals), 20 * wmjax.RATE), wmjax.RATE)
+        one = command("enhance", *bench.one_pair, "--overwrite")
+        for work, words in {"dev": bench.enhance(), "one file": one}.items():
+            programs = [[*words, "--voice", sample], words]
+            ours, theirs = time_processes(programs, bench.cache, lab.flags.tries)
+            yield row(f"--voice on {work}", ours, "the default", theirs.least)
+
+
 def _three_seconds(lab: Lab) -> list[np.ndarray]:
     return [np.resize(_noisy(lab, "dev", 1)[0], 3 * wmjax.RATE)]
 
