@@ -14,6 +14,7 @@ from wmjax.cli.main import main
 from wmjax.enhancer import sample as samples
 from wmjax.enhancer.sample import voice_pieces
 from wmjax.files.audio import read_mono
+from wmjax.methods.voice import defer
 from wmjax.metrics import erased, si_sdr
 
 SPEECH = sorted((Path(wmjax.__file__).parent / "data" / "speech").glob("*.flac"))
@@ -55,6 +56,15 @@ def test_a_lone_talker_keeps_their_words_and_loses_the_noise(reader, sentence):
     clean, noisy = sentence
     kept = wmjax.enhance(noisy, RATE, voice=reader[1])
     assert erased(clean, kept) < 3 and si_sdr(clean, kept) > si_sdr(clean, noisy) + 3
+
+
+def test_the_default_has_a_say_only_where_nobody_else_speaks():
+    kept, faint, loud = np.random.default_rng(0).standard_normal((3, 800 * 256), np.float32)
+    extra = np.where(np.arange(len(kept)) < 400 * 256, 0.1 * faint, loud)
+    added = np.asarray(defer(kept, kept + extra)) - kept
+    alone, overlapped = slice(300 * 256), slice(400 * 256, None)
+    np.testing.assert_allclose(added[alone], 0.7 * extra[alone], atol=1e-5)
+    assert not added[overlapped].any()
 
 
 def test_the_samples_level_silence_rate_and_channels_do_not_matter(reader, rival):

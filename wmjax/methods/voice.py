@@ -6,6 +6,7 @@ import functools
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from wmjax.methods.learned import LEARNED, denoise
@@ -16,10 +17,17 @@ from wmjax.network.network import Network, enrol, init
 from wmjax.network.retrieval import Enrolment
 
 if TYPE_CHECKING:
-    from jaxtyping import Float
+    from jaxtyping import Array, Float
+
+    from wmjax.signal.clip import Clip
 
 # Few sizes, so that few programs are compiled. Padding takes memory, but no time.
 _CAPACITIES = (16, 64, 256)
+
+# The two networks are compared in blocks of 16 ms, under a window of about 3 s.
+_BLOCK, _SPAN = 256, 191
+# Their difference in dB, from where `learned` has its greatest share to where it has none.
+_AGREE_DB, _DIFFER_DB, _SHARE = -13.0, -9.0, 0.7
 
 _encode = jax.jit(enrol)
 
@@ -36,6 +44,30 @@ def _enrol(params: VoiceParams, pieces: Float[np.ndarray, "pieces samples"]) -> 
     return jax.device_put(Enrolment(features, np.int32(len(pieces))))
 
 
+@jax.jit
+def defer(
+    kept: Float[Array, " samples"], denoised: Float[Array, " samples"]
+) -> Float[Array, " samples"]:
+    """Lean on `denoised` where it is much like `kept`, which means that nobody else speaks.
+
+    The length is a multiple of 256, as a clip's is.
+    """
+
+    def energy(audio: Array) -> Array:
+        blocks = jnp.pad(jnp.sum(audio.reshape(-1, _BLOCK) ** 2, 1), _SPAN // 2)
+        return jnp.convolve(blocks, np.hanning(_SPAN), "valid") + 1e-9
+
+    difference = 10 * jnp.log10(energy(denoised - kept) / energy(denoised))
+    share = _SHARE * jnp.clip((_DIFFER_DB - difference) / (_DIFFER_DB - _AGREE_DB), 0, 1)
+    return kept + share.repeat(_BLOCK) * (denoised - kept)
+
+
+def _run(settings: None, params: VoiceParams, enrolment: Enrolment, clip: Clip) -> Array:
+    """One talker in noise is `learned`'s trade: the voice network spent its weights on two."""
+    kept = denoise(params.network, clip, enrolment=enrolment)
+    return defer(kept, denoise(LEARNED.params().network, clip))
+
+
 @functools.cache
 def _shipped() -> VoiceParams:
     return shipped_params("voice", VoiceParams(init(ModelConfig(blocks=1))))
@@ -44,7 +76,7 @@ def _shipped() -> VoiceParams:
 VOICE = Method[None, VoiceParams](
     name="voice",
     summary="A network that keeps the talker of --voice, and removes all others.",
-    run=lambda settings, params, voice, clip: denoise(params.network, clip, enrolment=voice),
+    run=_run,
     params=_shipped,
     window=LEARNED.window,
     enrol=_enrol,
