@@ -90,6 +90,7 @@ def test_the_samples_level_silence_rate_and_channels_do_not_matter(reader, rival
         (HISS, "holds no speech"),
         (np.cumsum(HISS), "holds no speech"),
         (np.sin(np.arange(8 * RATE) / 50), "holds no speech"),
+        (HISS * (np.arange(len(HISS)) % 8000 < 3000) + 0.01 * HISS[::-1], "holds no speech"),
         (HISS * np.nan, "holds NaN"),
     ],
 )
@@ -102,6 +103,22 @@ def test_five_seconds_in_as_much_noise_are_a_sample(reader):
     speech = reader[1][: 5 * RATE]
     pieces = voice_pieces(speech + HISS[: len(speech)] * speech.std() / HISS.std(), RATE)
     np.testing.assert_allclose(pieces.std(1), [1, 1], rtol=1e-4)
+
+
+def test_a_sample_that_is_mostly_pause_gives_its_speech_alone(reader):
+    speech = reader[1]
+    room = np.random.default_rng(1).normal(0, speech.std() / 100, 300 * RATE)
+    room[RATE : RATE + 3200] += 30 * speech.std() * np.sin(np.arange(3200) / 64)  # A thump.
+    room[100 * RATE :][: len(speech)] += speech
+    assert 0 <= len(voice_pieces(room, RATE)) - len(voice_pieces(speech, RATE)) <= 1
+
+
+def test_samples_inside_the_input_are_not_enhanced(command):
+    Path("in/samples").mkdir(parents=True)
+    shutil.copy("both.wav", "in/a.wav")
+    shutil.copy("me.wav", "in/samples/a.wav")
+    assert command("in out --voice in/samples") == (0, [])
+    assert [path.name for path in Path("out").rglob("*.wav")] == ["a.wav"]
 
 
 def test_a_long_sample_is_cut_with_a_note(command, reader, monkeypatch):
@@ -132,7 +149,7 @@ def test_a_folder_of_samples_is_paired_by_name(command, reader, rival):
     for words, stale in (("--voice voices", 1), ("--voice her.wav", 1), ("", 3)):
         status, errors = command(f"in out {words}")
         assert status == 1 and sum("--voice)" in line for line in errors) == stale
-    assert "is an input" in command("in voices --voice voices --overwrite")[1][0]
+    assert "inputs or outputs" in command("in voices --voice voices --overwrite")[1][0]
 
 
 @pytest.mark.parametrize(
@@ -143,6 +160,8 @@ def test_a_folder_of_samples_is_paired_by_name(command, reader, rival):
         ("both.wav me.wav --voice me.wav --overwrite", "me.wav: is an input"),
         ("both.wav out.wav --voice me.wav --method wiener", "wiener cannot keep one voice"),
         ("both.wav out.wav --method voice", "needs a sample"),
+        ("me.wav out.wav --voice .", "holds inputs or outputs"),
+        ("- out.wav --voice .", "a pipe has no name"),
         ("both.wav out.wav --voice=", "needs a file or a folder"),
     ],
 )

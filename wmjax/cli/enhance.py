@@ -65,6 +65,12 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
     find_method(options.method)
     if options.voice in ("", _PIPE):
         raise flags.Error("--voice needs a file or a folder")
+    if options.voice and (samples := Path(options.voice)).is_dir():
+        if source == _PIPE:
+            raise InputError(f"{samples}: is a folder, and a pipe has no name; name one sample")
+        holders = Path(source), Path(source).parent if Path(source).is_file() else Path(target)
+        if samples.resolve() in map(Path.resolve, holders):
+            raise InputError(f"{samples}: holds inputs or outputs; give the samples their own")
     if not 0 <= options.strength <= 1:
         raise flags.Error(f"--strength must lie between 0 and 1, not {options.strength}")
     if source == _PIPE or not Path(source).is_dir():

@@ -46,9 +46,11 @@ def enhance_folder(
     overwrite: bool,
 ) -> None:
     """Enhance a tree into another. `recipe` holds the options that an output depends on."""
+    samples = set(map(Path.resolve, rewriter.voices.files)) if rewriter.voices else set()
     jobs = _jobs(source, target)
-    samples = rewriter.voices.files if rewriter.voices else []
-    inputs = {path.resolve() for path in (*(job.source for job in jobs), *samples)}
+    if rewriter.voices and source.resolve() in (inner := rewriter.voices.path.resolve()).parents:
+        jobs = [job for job in jobs if inner not in job.source.resolve().parents]
+    inputs = {job.source.resolve() for job in jobs} | samples
     recordings = max(sum(map(_is_named_as_media, jobs)), 1)
     ledger, stopping = Ledger(target, recipe), threading.Event()
 

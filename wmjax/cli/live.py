@@ -50,7 +50,10 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
         if pipe is None or pipe.isatty():
             raise InputError(f"{name}: is a terminal or closed, not a pipe")
     source, target = sys.stdin.fileno(), sys.stdout.fileno()
-    if options.microphone and stat.S_ISREG(os.fstat(source).st_mode):
+    from_file = stat.S_ISREG(os.fstat(source).st_mode)
+    if from_file and os.path.sameopenfile(source, target):
+        raise InputError("stdout: is the input; name another output")
+    if options.microphone and from_file:
         raise InputError("stdin: is a file, all of which --microphone would drop")
     stream = Stream(
         options.rate, options.channels, options.method, options.params, options.strength
@@ -81,5 +84,10 @@ def _drop_backlog(source: int, width: int) -> bytes:
 
 def _write(target: int, samples: np.ndarray) -> None:
     data = quantise(samples, 16, 16).astype(_PCM).tobytes()
-    while data:
-        data = data[os.write(target, data) :]
+    try:
+        while data:
+            data = data[os.write(target, data) :]
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"stdout: cannot be written: {error.strerror}") from error

@@ -21,7 +21,7 @@ from wmjax.cli.rewrite import progress
 from wmjax.enhancer.segments import PAUSE, find_segments
 from wmjax.errors import InputError
 from wmjax.files.media import open_media
-from wmjax.files.segments import check_suffix, write_segments
+from wmjax.files.segments import Segment, check_suffix, write_segments
 
 ARGUMENTS = ("INPUT", "OUTPUT")
 
@@ -52,4 +52,8 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
                 yield block
 
         found, duration = find_segments(blocks(), header.rate, header.channels, options.pause)
-    write_segments(target, found, duration, (target if piped else source).stem)
+        # A film's sound may start after its picture, and a broadcast's clock anywhere.
+        origin = max(media.container.start_time or 0, 0) / 1e6
+        lead = max(media.main.start - origin, 0) if media.container.streams.video else 0
+    found = [Segment(start + lead, end + lead) for start, end in found]
+    write_segments(target, found, duration + lead, (target if piped else source).stem)

@@ -18,7 +18,9 @@ class Voices:
     """One file for all recordings, or a folder with a file of each one's name."""
 
     def __init__(self, path: Path, enhancer: Enhancer) -> None:
-        self._path, self._enhancer, self._shared = path, enhancer, not path.is_dir()
+        if path.is_fifo():
+            raise InputError(f"{path}: is a pipe; save the sample as a file")
+        self.path, self._enhancer, self._shared = path, enhancer, not path.is_dir()
         self.files = [path] if self._shared else find_audio(path)
         if not self.files:
             raise InputError(f"{path}: holds no recordings")
@@ -33,12 +35,12 @@ class Voices:
     def sample(self, name: Path) -> Path:
         """The sample for the recording at `name` in the input. Its suffix may differ."""
         if self._shared:
-            return self._path
+            return self.path
         found = self._by_stem.get(_stem(name), [])
         found = [each for each in found if each.suffix == name.suffix] or found
         if len(found) != 1:
             count = "several samples" if found else "no sample"
-            raise InputError(f"{name}: has {count} of its name in {self._path}")
+            raise InputError(f"{name}: has {count} of its name in {self.path}")
         return found[0]
 
     def _enrol(self, path: Path) -> Enhancer:

@@ -24,6 +24,7 @@ _OWN_TRANSCRIPTS = (".txt", ".lab")
 _LISTS = (".txt", ".csv", ".tsv")
 LABEL_SUFFIXES = (*_PHONE_FILES, *_OWN_TRANSCRIPTS, *_LISTS)
 _PAUSES = {"", "sil", "sp", "spn", "pau", "<sil>", "<p:>"}
+_AUDACITY = re.compile(r"(?:[\d.]+\t[\d.]+\tspeech\s*)+")
 _PRAAT_VALUE = re.compile(
     r'("(?:[^"]|"")*"|<\w+>)|!.*|(?<![^\s=])([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)(?!\S)'
 )
@@ -73,7 +74,8 @@ class Annotations:
         """The recording's transcript, from a file of its own or else from a list."""
         for suffix in _OWN_TRANSCRIPTS:
             if path := self._files.get((recording, suffix)):
-                text = self._read(path)
+                if _AUDACITY.fullmatch(text := self._read(path)):
+                    continue
                 # TIMIT starts with the sentence's bounds, and a list of one line with its name.
                 return re.sub(rf"^\s*(0 \d{{4,}}|{re.escape(recording.stem)}(?<=\d))\s", "", text)
         # A table of other facts about the recordings is no fault while they have their text.
@@ -145,6 +147,8 @@ def read_textgrid(path: Path) -> list[Interval]:
     if counts != [len(intervals) for _, intervals in tiers]:
         raise InputError(f"{path}: truncated or damaged: a tier lacks some of its intervals")
     named = [intervals for name, intervals in tiers if "phon" in name]
+    if [name for name, _ in tiers] == ["speech"]:
+        return []  # From `wmjax segments`: it says when, and not what.
     if not named and (len(tiers) != 1 or "word" in tiers[0][0]):
         raise InputError(f"{path}: has no interval tier called 'phones'")
     phones = named[0] if named else tiers[0][1]

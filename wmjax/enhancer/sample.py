@@ -9,7 +9,8 @@ import numpy as np
 from wmjax.enhancer.level import sounding
 from wmjax.errors import InputError
 from wmjax.files.samples import downmix, resample
-from wmjax.signal.clip import SHORTEST
+from wmjax.methods.learned import LEARNED
+from wmjax.signal.clip import SHORTEST, pad
 from wmjax.signal.stft import RATE
 
 if TYPE_CHECKING:
@@ -18,9 +19,14 @@ if TYPE_CHECKING:
 LEAST_SECONDS, MOST_SECONDS = 5, 600
 CUT = f"only its first {MOST_SECONDS // 60} minutes are used"
 
-# Speech in as much noise rises and falls by twice this. A hiss, a hum or a tone does not.
-_LEAST_SWING_DB = 2.5
-_PAUSE_DB = 20
+_TENTH = RATE // 10
+# In tenths of a second: the least speech, the loudest that set the level, and a pause's kept edge.
+_LEAST, _LOUDEST, _EDGE = 15, 10, 4
+# Speech in as much noise rises twice this far above its pauses. A hiss, a hum or a tone does not.
+_RISE_DB = 2.5
+_RANGE_DB = 25
+# A piece holds a voice if `learned` keeps this share of its energy. So many pieces are tried.
+_KEPT, _TRIES = 0.1, 8
 
 
 def voice_pieces(sample: np.ndarray, rate: int) -> Float[np.ndarray, "pieces samples"]:
@@ -33,22 +39,36 @@ def voice_pieces(sample: np.ndarray, rate: int) -> Float[np.ndarray, "pieces sam
         raise InputError(f"lasts {seconds:g} s, and a voice sample needs {LEAST_SECONDS} s")
     mono = downmix(sample[: MOST_SECONDS * rate].reshape(-1, *sample.shape[1:] or [1]))
     sound = mono[sounding(mono, rate)]
-    if len(sound) * RATE <= (SHORTEST + 1) * rate:
+    if len(sound) * 10 <= _LEAST * rate:
         raise InputError("is silent, or nearly all silent")
     audio = resample((sound - sound.mean()) / np.abs(sound).max(), rate, RATE).astype(np.float32)
-    if _swing(audio) < _LEAST_SWING_DB:
-        raise InputError("holds no speech, only silence or a steady sound")
+    audio = _without_pauses(audio)
+    audio = np.resize(audio, max(len(audio), SHORTEST))
     starts = np.linspace(0, len(audio) - SHORTEST, -(-len(audio) // SHORTEST)).astype(int)
     pieces = np.stack([audio[start : start + SHORTEST] for start in starts])
-    levels = pieces.std(1)
-    spoken = levels > np.quantile(levels, 0.9) * 10 ** (-_PAUSE_DB / 20)
-    return pieces[spoken] / levels[spoken, None]
+    pieces /= pieces.std(1, keepdims=True)
+    if not any(map(_holds_a_voice, pieces[:: -(-len(pieces) // _TRIES)])):
+        raise InputError("holds no speech, only other sounds")
+    return pieces
 
 
-def _swing(audio: Float[np.ndarray, " samples"]) -> float:
-    """The dB between the loud and the quiet tenths of a second, from 300 to 3400 Hz."""
-    tenth = RATE // 10
-    frames = audio[: len(audio) // tenth * tenth].reshape(-1, tenth) * np.hanning(tenth)
-    energy = np.sum(np.abs(np.fft.rfft(frames)[:, 30:340]) ** 2, 1)
-    quiet, loud = np.quantile(energy + 1e-3, [0.1, 0.97])
-    return float(10 * np.log10(loud / quiet))
+def _without_pauses(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, " fewer"]:
+    energy = _energies(audio)
+    ranked = np.sort(energy)
+    floor, loud = ranked[len(ranked) // 10] + 1e-6, ranked[-_LOUDEST]
+    active = energy > max(floor * 10 ** (_RISE_DB / 10), loud * 10 ** (-_RANGE_DB / 10))
+    if active.sum() < _LEAST:
+        raise InputError("holds no speech, or hardly any")
+    near = np.convolve(active, np.ones(2 * _EDGE + 1), "same") > 0
+    return audio[: len(near) * _TENTH][near.repeat(_TENTH)]
+
+
+def _holds_a_voice(piece: Float[np.ndarray, " samples"]) -> bool:
+    kept = np.asarray(LEARNED.run(None, LEARNED.params(), None, pad(piece)))
+    return bool(_energies(kept).sum() > _KEPT * _energies(piece).sum())
+
+
+def _energies(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, " tenths"]:
+    """Of each tenth of a second, from 300 to 3400 Hz."""
+    frames = audio[: len(audio) // _TENTH * _TENTH].reshape(-1, _TENTH) * np.hanning(_TENTH)
+    return np.sum(np.abs(np.fft.rfft(frames)[:, 30:340]) ** 2, 1)

@@ -13,7 +13,7 @@ import numpy as np
 
 from wmjax.enhancer.enhancer import Enhancer
 from wmjax.errors import InputError
-from wmjax.files.samples import as_samples, resample_blocks
+from wmjax.files.samples import MOST_HOURS, as_samples, resample_blocks
 from wmjax.files.segments import Segment
 from wmjax.presence.segments import GRID, Evidence, Marks, Params, evidence, join, mark
 from wmjax.presence.stream import PIECE, channel_spectra
@@ -63,7 +63,7 @@ def find_segments(
             yield block
 
     marks = _marks(_pieces(resample_blocks(counted(), rate, RATE, channels), channels))
-    frames = list(join(marks, round(pause * RATE / GRID.hop)))
+    frames = list(join(marks, round(min(pause, MOST_HOURS * 3600) * RATE / GRID.hop)))
     duration = length / rate
 
     def seconds(frame: int) -> float:

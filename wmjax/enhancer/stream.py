@@ -111,6 +111,8 @@ class Stream:
         return samples.astype(self._like.dtype).reshape(-1, *self._like.shape[1:])
 
     def _checked(self, block: ArrayLike) -> np.ndarray:
+        if isinstance(block, bytes | bytearray | memoryview):
+            raise InputError('audio: bytes have no format; pass numpy.frombuffer(data, "<i2")')
         try:
             given = np.asarray(block)
         except ValueError as error:

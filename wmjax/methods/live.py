@@ -32,7 +32,9 @@ def _run(
     settings: None, params: LiveParams, prepared: None, clip: Clip
 ) -> Float[Array, " samples"]:
     frame_mask = clip.live(params.network.config.grid)[None]
-    return _with_residual(apply(params.network, clip.audio[None], frame_mask)[0], clip.audio)
+    return _with_residual(
+        apply(params.network, clip.audio[None], frame_mask, buzz=True)[0], clip.audio
+    )
 
 
 def _with_residual(enhanced: Array, noisy: Array) -> Array:
@@ -54,7 +56,7 @@ def _grid(settings: None, params: LiveParams) -> Grid:
 def _step(
     settings: None, params: LiveParams, state: list[Array], spectrum: Complex[Array, " bins"]
 ) -> tuple[list[Array], Complex[Array, " bins"]]:
-    state, enhanced = step(params.network, state, spectrum[None])
+    state, enhanced = step(params.network, state, spectrum[None], buzz=True)
     return state, _with_residual(enhanced[0], spectrum)
 
 
@@ -68,5 +70,5 @@ LIVE = Method[None, LiveParams](
     summary="The causal form of `learned`, which `wmjax live` runs.",
     run=_run,
     params=_shipped,
-    causal=Causal(_grid, lambda settings, params: init_state(params.network), _step),
+    causal=Causal(_grid, lambda settings, params: init_state(params.network, buzz=True), _step),
 )
