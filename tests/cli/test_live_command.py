@@ -85,3 +85,12 @@ def test_each_block_is_answered_at_once_and_the_end_is_quiet(ending):
             process.stdout.close()
             os.write(process.stdin.fileno(), data[:100])
         assert (process.wait(60), process.stderr.read()) == (0, b"")
+
+
+def test_it_does_not_append_to_its_own_input(tmp_path, monkeypatch, capsys):
+    (path := tmp_path / "a.raw").write_bytes(PCM.tobytes())
+    with path.open() as source, path.open("a") as target:
+        monkeypatch.setattr(sys, "stdin", source)
+        monkeypatch.setattr(sys, "stdout", target)
+        assert main(WORDS) == 1
+    assert "is the input" in capsys.readouterr().err and path.read_bytes() == PCM.tobytes()

@@ -8,7 +8,9 @@ import soundfile
 from praatio import textgrid
 
 import wmjax
+from tests.media import Sound, make
 from wmjax.cli.main import main
+from wmjax.datasets.annotations import Annotations
 from wmjax.files.segments import SUFFIXES, Segment, write_segments
 
 
@@ -65,3 +67,22 @@ def test_mistakes_take_one_line_and_write_nothing(line, cause, tmp_path, monkeyp
     assert cause in message
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.wav", "kept.txt"]
     assert (tmp_path / "kept.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("video", "start"), [(True, 1.5), (False, 0.0)])
+def test_times_are_on_a_films_clock(video, start, tmp_path, monkeypatch):
+    monkeypatch.setattr("wmjax.cli.segments.find_segments", lambda *_: ([Segment(0.0, 0.5)], 1.0))
+    make(tmp_path / "a.mkv", [Sound("flac", start=1.5)], video=video)
+    assert main(["segments", str(tmp_path / "a.mkv"), str(tmp_path / "a.txt")]) == 0
+    times = [*map(float, (tmp_path / "a.txt").read_text().split()[:2])]
+    assert times == pytest.approx([start, start + 0.5], abs=0.01)
+
+
+def test_its_files_are_not_taken_for_a_corpuss_labels(tmp_path):
+    recording, faults = tmp_path / "a.wav", []
+    for suffix in (".txt", ".TextGrid"):
+        write_segments(recording.with_suffix(suffix), [Segment(0.5, 1), Segment(2, 3)], 4, "a")
+    (tmp_path / "all.trans.txt").write_text("a HELLO THERE\n")
+    labels = Annotations(tmp_path, [recording], faults.append)
+    assert (labels.phones(recording, 16_000), labels.text(recording).strip()) == ([], "HELLO THERE")
+    assert not faults

@@ -18,10 +18,15 @@ def scene(request, sentence):
     return clean, clean + speech.std() * (0.1 * buzz / buzz.std() + rng.normal(0, 0.003, len(buzz)))
 
 
-@pytest.mark.parametrize("method", ["learned", "live"])
-def test_buzz_in_a_pause_falls_by_20_db(scene, method):
+def streamed(audio, rate):
+    stream = wmjax.Stream(rate)
+    return np.concatenate([stream.process(audio), stream.flush()])[stream.delay :]
+
+
+@pytest.mark.parametrize("enhance", [wmjax.enhance, streamed])
+def test_buzz_in_a_pause_falls_by_20_db(scene, enhance):
     clean, noisy = scene
-    enhanced, pause = wmjax.enhance(noisy, RATE, method), slice(7 * RATE, 11 * RATE)
+    enhanced, pause = enhance(noisy, RATE), slice(7 * RATE, 11 * RATE)
     assert enhanced[pause].std() < 0.1 * noisy[pause].std() and erased(clean, enhanced) == 0
 
 

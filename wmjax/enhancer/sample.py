@@ -55,7 +55,8 @@ def voice_pieces(sample: np.ndarray, rate: int) -> Float[np.ndarray, "pieces sam
 def _without_pauses(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, " fewer"]:
     energy = _energies(audio)
     ranked = np.sort(energy)
-    floor, loud = ranked[len(ranked) // 10] + 1e-6, ranked[-_LOUDEST]
+    leakage = 1e-7 * audio.var() * _TENTH**2  # Of a tone outside the band.
+    floor, loud = ranked[len(ranked) // 10] + leakage, ranked[-_LOUDEST]
     active = energy > max(floor * 10 ** (_RISE_DB / 10), loud * 10 ** (-_RANGE_DB / 10))
     if active.sum() < _LEAST:
         raise InputError("holds no speech, or hardly any")

@@ -112,7 +112,7 @@ class Stream:
 
     def _checked(self, block: ArrayLike) -> np.ndarray:
         if isinstance(block, bytes | bytearray | memoryview):
-            raise InputError('audio: bytes have no format; pass numpy.frombuffer(data, "<i2")')
+            raise InputError('audio: expected an array, such as numpy.frombuffer(data, "<i2")')
         try:
             given = np.asarray(block)
         except ValueError as error:
