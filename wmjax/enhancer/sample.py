@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import jax
 import numpy as np
 
 from wmjax.enhancer.level import sounding
 from wmjax.errors import InputError
 from wmjax.files.samples import downmix, resample
-from wmjax.methods.learned import LEARNED
-from wmjax.signal.clip import SHORTEST, pad
+from wmjax.methods.learned import LEARNED, denoise
+from wmjax.signal.clip import SHORTEST, Clip
 from wmjax.signal.stft import RATE
 
 if TYPE_CHECKING:
@@ -65,8 +66,12 @@ def _without_pauses(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, "
 
 
 def _holds_a_voice(piece: Float[np.ndarray, " samples"]) -> bool:
-    kept = np.asarray(LEARNED.run(None, LEARNED.params(), None, pad(piece)))
-    return bool(_energies(kept).sum() > _KEPT * _energies(piece).sum())
+    """Judge its loudest second, since the network's time counts for every sample."""
+    start = _TENTH * int(np.convolve(_energies(piece), np.ones(10), "valid").argmax())
+    second = piece[start : start + RATE]
+    clip = Clip(*jax.device_put((second, np.int32(RATE))))
+    kept = np.asarray(denoise(LEARNED.params().network, clip))
+    return bool(_energies(kept).sum() > _KEPT * _energies(second).sum())
 
 
 def _energies(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, " tenths"]:

@@ -158,16 +158,17 @@ def default(lab: Lab) -> Iterator[dict[str, Any]]:
 
 
 def voice(lab: Lab) -> Iterator[dict[str, Any]]:
-    """`--voice` beside the default, as commands: one sample of 20 s, for a folder or one file."""
+    """`--voice` beside the default, as commands: with a sample of 20 s for all, or for each."""
     signals = _noisy(lab, "dev")
     with _bench(lab, signals) as bench:
-        sample = bench.folder / "sample.wav"
-        soundfile.write(sample, np.resize(np.concatenate(signals), 20 * wmjax.RATE), wmjax.RATE)
-        one = command("enhance", *bench.one_pair, "--overwrite")
-        for work, words in {"dev": bench.enhance(), "one file": one}.items():
-            programs = [[*words, "--voice", sample], words]
-            ours, theirs = time_processes(programs, bench.cache, lab.flags.tries)
-            yield row(f"--voice on {work}", ours, "the default", theirs.least)
+        (samples := bench.folder / "samples").mkdir()
+        sample = np.resize(np.concatenate(signals), 20 * wmjax.RATE)
+        for number in range(len(signals)):
+            soundfile.write(samples / f"{number}.wav", sample, wmjax.RATE)
+        programs = [bench.enhance("--voice", each) for each in (samples / "0.wav", samples)]
+        *ours, theirs = time_processes([*programs, bench.enhance()], bench.cache, lab.flags.tries)
+    for work, timing in zip(("one sample", "a sample each"), ours, strict=True):
+        yield row(f"--voice on dev, {work}", timing, "the default", theirs.least)
 
 
 def _three_seconds(lab: Lab) -> list[np.ndarray]:
