@@ -26,8 +26,9 @@ _LEAST, _LOUDEST, _EDGE = 15, 10, 4
 # Speech in as much noise rises twice this far above its pauses. A hiss, a hum or a tone does not.
 _RISE_DB = 2.5
 _RANGE_DB = 25
-# A piece holds a voice if `learned` keeps this share of its energy. So many pieces are tried.
-_KEPT, _TRIES = 0.1, 8
+# Of a voice, `learned` keeps this share of the energy: if it is plain, and in noise.
+_PLAIN, _KEPT = 0.9, 0.1
+_TRIES = 8
 
 
 def voice_pieces(sample: np.ndarray, rate: int) -> Float[np.ndarray, "pieces samples"]:
@@ -48,7 +49,7 @@ def voice_pieces(sample: np.ndarray, rate: int) -> Float[np.ndarray, "pieces sam
     starts = np.linspace(0, len(audio) - SHORTEST, -(-len(audio) // SHORTEST)).astype(int)
     pieces = np.stack([audio[start : start + SHORTEST] for start in starts])
     pieces /= pieces.std(1, keepdims=True)
-    if not any(map(_holds_a_voice, pieces[:: -(-len(pieces) // _TRIES)])):
+    if not _holds_a_voice(pieces):
         raise InputError("holds no speech, only other sounds")
     return pieces
 
@@ -65,13 +66,18 @@ def _without_pauses(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, "
     return audio[: len(near) * _TENTH][near.repeat(_TENTH)]
 
 
-def _holds_a_voice(piece: Float[np.ndarray, " samples"]) -> bool:
-    """Judge its loudest second, since the network's time counts for every sample."""
-    start = _TENTH * int(np.convolve(_energies(piece), np.ones(10), "valid").argmax())
-    second = piece[start : start + RATE]
-    clip = Clip(*jax.device_put((second, np.int32(RATE))))
-    kept = np.asarray(denoise(LEARNED.params().network, clip))
-    return bool(_energies(kept).sum() > _KEPT * _energies(second).sum())
+def _holds_a_voice(pieces: Float[np.ndarray, "pieces samples"]) -> bool:
+    """One second settles it for a plain sample, which spares the network's time."""
+    start = _TENTH * int(np.convolve(_energies(pieces[0]), np.ones(10), "valid").argmax())
+    if _kept(pieces[0, start : start + RATE]) > _PLAIN:
+        return True
+    return bool(np.mean([*map(_kept, pieces[:: -(-len(pieces) // _TRIES)])]) > _KEPT)
+
+
+def _kept(audio: Float[np.ndarray, " samples"]) -> float:
+    clip = Clip(*jax.device_put((audio, np.int32(len(audio)))))
+    enhanced = np.asarray(denoise(LEARNED.params().network, clip))
+    return float(_energies(enhanced).sum() / _energies(audio).sum())
 
 
 def _energies(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, " tenths"]:
