@@ -45,7 +45,7 @@ def network_stage(
 
     def batch_loss(network: Network, batch: Any) -> Array:
         clean = without_infrasound(network.config, batch.clean)
-        enrolment = enrol(network, batch.sample) if isinstance(batch, Extraction) else None
+        enrolment = enrol(network, batch.sample) if network.retrievals else None
         estimate = apply(network, batch.noisy, enrolment=enrolment, unroll=True)
         if isinstance(batch, Extraction) and not loss:
             extraction = functools.partial(extraction_loss, config=train.loss)
