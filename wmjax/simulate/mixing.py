@@ -39,6 +39,7 @@ class MixtureConfig:
         rivals: For a network that keeps one voice: there is a second talker, to be removed.
         bare: Of those with a second talker, there is nothing else: no noise and no room.
         absent: Of those with one talker, the sample is of somebody else.
+        sample_rooms: The sample is in a room.
     """
 
     rooms: float = 0.35
@@ -52,6 +53,7 @@ class MixtureConfig:
     rivals: float = 0.72
     bare: float = 0.5
     absent: float = 0.15
+    sample_rooms: float = 0.25
 
 
 DRY = MixtureConfig(rooms=0.0, styles=0.0, turns=0.0, low_snr=0.6, speechless=0.0, infrasound=0.0)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _SPEEDS = np.array([40, 42, 44, 45, 48, 48, 48, 50, 52, 54, 56])
 _LEAST = 2 * SAMPLES // 48 * _SPEEDS.max()
 _TRIES = 8
-_SAMPLE = MixtureConfig(rooms=0.25, low_snr=0.0, noiseless=0.4, infrasound=0.1)
+_SAMPLE = MixtureConfig(low_snr=0.0, noiseless=0.4, infrasound=0.1)
 # The dB by which noise is lower behind a sample, and behind two talkers.
 _SAMPLE_LIFT, _PAIR_LIFT = 13.0, 7.0
 
@@ -89,7 +89,8 @@ class TalkerDataset(MixtureDataset):
             noises = self._noises(rng, part, 2 * index, speech.shape[-1] // SAMPLES)
             return mix(draw_key(rng), speech, noises, config, lift, self._own_room(rng))
 
-        voices = [mixed(talker.sample, _SAMPLE, _SAMPLE_LIFT).noisy for talker in talkers]
+        elsewhere = dataclasses.replace(_SAMPLE, rooms=config.sample_rooms)
+        voices = [mixed(talker.sample, elsewhere, _SAMPLE_LIFT).noisy for talker in talkers]
         if rng.random() < config.rivals:
             speech = np.stack([talker.speech for talker in talkers])
             if rng.random() < config.turns:
