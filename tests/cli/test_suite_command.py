@@ -27,6 +27,18 @@ def read(folder):
     return [soundfile.read(path)[0] for path in sorted(Path(folder).glob("*.wav"))]
 
 
+def test_a_voice_column_gives_samples_and_survives_the_listing(tmp_path):
+    speech = sorted((Path(wmjax.__file__).parent / "data" / "speech").glob("*.flac"))
+    row = f"a,{speech[0].name},{speech[1].name},0,5,,{speech[2].name};{speech[3].name}"
+    (tmp_path / "s.csv").write_text(f"id,clean,noise,offset,snr_db,noisy,voice\n{row}\n")
+    one, two = tmp_path / "one", tmp_path / "two"
+    assert main(["suite", str(tmp_path / "s.csv"), str(one), f"--data={speech[0].parent}"]) == 0
+    assert main(["suite", str(one / "suite.csv"), str(two)]) == 0
+    first, second = (soundfile.read(each / "voices" / "a.wav")[0] for each in (one, two))
+    assert len(first) == sum(soundfile.info(path).frames for path in speech[2:4])
+    assert np.array_equal(first, second)
+
+
 def test_a_seed_and_the_listing_both_give_the_same_mixtures_at_their_snrs():
     words = ["--noise=n", "--snrs=0,7.5", "--count=3"]
     assert main(["suite", SPEECH, "a", *words]) == main(["suite", SPEECH, "b", *words]) == 0

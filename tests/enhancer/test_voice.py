@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from scipy.signal import oaconvolve
 
 import wmjax
 from wmjax import RATE, InputError
@@ -170,3 +171,12 @@ def test_the_command_refuses_in_a_line(command, words, cause):
     status, (line,) = command(words)
     assert status and cause in line
     assert not Path("out.wav").exists() and Path("me.wav").read_bytes() == before
+
+
+def test_a_lone_talker_is_kept_when_the_sample_is_from_a_room(reader):
+    clean, sample = reader
+    time = np.arange(RATE) / RATE
+    response = 0.05 * np.random.default_rng(0).normal(size=RATE) * 10 ** (-3 * time / 0.7)
+    response[0] = 1
+    kept = wmjax.enhance(clean, RATE, voice=oaconvolve(sample, response))
+    assert erased(clean, kept) < 3

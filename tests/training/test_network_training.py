@@ -117,7 +117,7 @@ def test_the_extraction_loss_is_mostly_snr_against_a_second_talker(sentence):
     usual = float(speech_loss(clean, estimate))
     assert extraction_loss(clean, estimate, np.False_) == pytest.approx(usual)
     shortfall = 30 + 10 * np.log10(0.01 + 0.001)
-    wanted = 0.25 * usual + 0.3 * shortfall
+    wanted = 0.12 * usual + 0.3 * shortfall
     assert extraction_loss(clean, estimate, np.True_) == pytest.approx(wanted, rel=1e-4)
 
 

@@ -103,10 +103,11 @@ def _enhance_one(given: str, wanted: str, options: flags.FlagValues) -> None:
         else:
             plan = plan_output(media, target, same=target.suffix.lower() == source.suffix.lower())
             outputs = (plan.path, plan.path.with_suffix(".png"))[: 1 + options.plot]
-        rewriter = _rewriter(options)
-        sample = rewriter.sample(Path(source.name))
         for output in outputs:
-            check_output(output, options.overwrite, source, sample or source)
+            check_output(output, options.overwrite, source, Path(options.voice or source))
+        rewriter = _rewriter(options)
+        if (sample := rewriter.sample(Path(source.name))) and outputs:
+            check_output(plan.path, options.overwrite, sample)
         with progress(1) as advance:
             pipe = sys.stdout.fileno() if wanted == _PIPE else None
             notes = rewriter.keeping(sample).write(media, plan, advance, WORKERS, pipe)

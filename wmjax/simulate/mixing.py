@@ -38,6 +38,8 @@ class MixtureConfig:
         steps: The whole recording's gain jumps, by up to 40 dB.
         rivals: For a network that keeps one voice: there is a second talker, to be removed.
         bare: Of those with a second talker, there is nothing else: no noise and no room.
+        quiet: Its `noiseless`. If this is low, it takes a lone talker in quiet for half of a pair,
+            and may erase them.
         absent: Of those with one talker, the sample is of somebody else.
         sample_rooms: The sample is in a room.
     """
@@ -50,10 +52,11 @@ class MixtureConfig:
     speechless: float = 0.015
     infrasound: float = 0.15
     steps: float = 0.0
-    rivals: float = 0.72
-    bare: float = 0.5
-    absent: float = 0.15
-    sample_rooms: float = 0.25
+    rivals: float = 0.76
+    bare: float = 0.6
+    quiet: float = 0.55
+    absent: float = 0.06
+    sample_rooms: float = 0.5
 
 
 DRY = MixtureConfig(rooms=0.0, styles=0.0, turns=0.0, low_snr=0.6, speechless=0.0, infrasound=0.0)

@@ -81,7 +81,7 @@ class TalkerDataset(MixtureDataset):
         self, part: int, index: int, config: MixtureConfig, pieces: int
     ) -> list[Example]:
         rng = np.random.default_rng([self._seed, part, index])
-        samples = pieces * SAMPLES
+        samples, config = pieces * SAMPLES, dataclasses.replace(config, noiseless=config.quiet)
         names = rng.choice([*self._speakers[part]], 2, replace=False, p=self._shares[part])
         talkers = [self._talker(rng, part, str(name), samples) for name in names]
 

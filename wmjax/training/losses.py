@@ -39,7 +39,7 @@ class LossConfig:
     si_sdr: float = 0.09
     erasure: float = 2.0
     snr: float = 0.3
-    overlapped: float = 0.25
+    overlapped: float = 0.12
 
 
 def si_sdr(clean: Float[Array, " samples"], estimate: Float[Array, " samples"]) -> Float[Array, ""]:

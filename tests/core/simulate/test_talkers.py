@@ -39,7 +39,7 @@ def test_two_numbers_share_a_scene_and_each_keeps_its_samples_talker(dataset):
 
 @pytest.mark.parametrize("absent", [0.0, 1.0])
 def test_a_lone_talker_is_kept_unless_the_sample_is_of_another(dataset, absent):
-    config = MixtureConfig(rivals=0.0, absent=absent, styles=0.0, noiseless=1.0)
+    config = MixtureConfig(rivals=0.0, absent=absent, styles=0.0, quiet=1.0)
     for number in range(6):
         clean, noisy, sample, overlapped = dataset.training(number, config).mixture
         same = pitch(sample) == pytest.approx(pitch(noisy), abs=2)
