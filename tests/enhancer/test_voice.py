@@ -180,3 +180,9 @@ def test_a_lone_talker_is_kept_when_the_sample_is_from_a_room(reader):
     response[0] = 1
     kept = wmjax.enhance(clean, RATE, voice=oaconvolve(sample, response))
     assert erased(clean, kept) < 3
+
+
+def test_a_doubtful_sample_cannot_silence_a_talker():
+    speech = np.random.default_rng(0).standard_normal(400 * 256, np.float32)
+    np.testing.assert_allclose(defer(0.1 * speech, speech, False), speech, atol=1e-5)
+    np.testing.assert_allclose(defer(0.1 * speech, speech, True), 0.1 * speech)
