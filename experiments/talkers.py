@@ -121,19 +121,21 @@ def _cases(trial: _Trial) -> Iterator[tuple[str, list[float]]]:
     yield "the other's sample at 0 dB: nearer the other, %", [*map(nearer, scenes)]
     rooms = [read_mono(each.room) for each in lab.suite(lab.flags.rooms) if each.room]
     noises = [read_mono(path) for path in lab.noises()]
-    changes: dict[str, Callable[[int, Mixture], np.ndarray]] = {
-        _MOVED: lambda n, scene: _elsewhere(
-            trial.sample(scene), rooms[n % len(rooms)] if rooms else np.ones(1), n
-        ),
-        "in noise at 10 dB": lambda n, scene: mix(trial.sample(scene), noises[n % len(noises)], 10)[
-            1
-        ],
-    }
-    for name, sample in changes.items():
+
+    def usual(number: int, scene: Mixture) -> np.ndarray:
+        return trial.sample(scene)
+
+    def moved(number: int, scene: Mixture) -> np.ndarray:
+        room = rooms[number % len(rooms)] if rooms else np.ones(1)
+        return _elsewhere(trial.sample(scene), room, number)
+
+    def in_noise(number: int, scene: Mixture) -> np.ndarray:
+        return mix(trial.sample(scene), noises[number % len(noises)], 10)[1]
+
+    for name, sample in {_MOVED: moved, "in noise at 10 dB": in_noise}.items():
         yield f"a sample {name}: gain lost, dB", [*np.subtract(trial.usual, trial.gains(sample))]
     alone = [mix(read_mono(scene.clean), None, 0)[0] for scene in scenes]
-    samples = {"": lambda _, scene: trial.sample(scene), f", a sample {_MOVED}": changes[_MOVED]}
-    for name, sample in samples.items():
+    for name, sample in {"": usual, f", a sample {_MOVED}": moved}.items():
         kept = (trial.keep(alone[n], sample(n, scene)) for n, scene in enumerate(scenes))
         yield f"the wanted talker alone{name}: erased, %", [*map(erased, alone, kept)]
     kept = (trial.keep(x, trial.sample(_alone(s))) for x, s in zip(alone, scenes, strict=True))

@@ -52,8 +52,7 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
                 yield block
 
         found, duration = find_segments(blocks(), header.rate, header.channels, options.pause)
-        # A film's sound may start after its picture, and a broadcast's clock anywhere.
-        origin = max(media.container.start_time or 0, 0) / 1e6
-        lead = max(media.main.start - origin, 0) if media.container.streams.video else 0
+        # A film's sound may start after its picture.
+        lead = max(media.main.start - media.origin, 0) if media.container.streams.video else 0
     found = [Segment(start + lead, end + lead) for start, end in found]
     write_segments(target, found, duration + lead, (target if piped else source).stem)

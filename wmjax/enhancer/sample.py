@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import jax
 import numpy as np
 
 from wmjax.enhancer.level import sounding
 from wmjax.errors import InputError
 from wmjax.files.samples import downmix, resample
-from wmjax.methods.learned import LEARNED, denoise
-from wmjax.signal.clip import SHORTEST, Clip
+from wmjax.signal.clip import SHORTEST
 from wmjax.signal.stft import RATE
 
 if TYPE_CHECKING:
@@ -75,9 +73,9 @@ def _holds_a_voice(pieces: Float[np.ndarray, "pieces samples"]) -> bool:
 
 
 def _kept(audio: Float[np.ndarray, " samples"]) -> float:
-    clip = Clip(*jax.device_put((audio, np.int32(len(audio)))))
-    enhanced = np.asarray(denoise(LEARNED.params().network, clip))
-    return float(_energies(enhanced).sum() / _energies(audio).sum())
+    from wmjax.methods.learned import denoise_excerpt  # Other methods start without the network.
+
+    return float(_energies(denoise_excerpt(audio)).sum() / _energies(audio).sum())
 
 
 def _energies(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, " tenths"]:

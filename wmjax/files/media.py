@@ -63,6 +63,11 @@ class Media:
         default = av.stream.Disposition.default
         self.main = max(self.tracks, key=lambda track: default in track.stream.disposition)
 
+    @property
+    def origin(self) -> float:
+        """The second at which the container's clock starts. A broadcast's starts anywhere."""
+        return max(self.container.start_time or 0, 0) / av.time_base
+
     def blocks(self, track: Track) -> Generator[np.ndarray]:
         """A track as float32 samples by channels, with full scale at 1."""
         header, count = track.header, 0

@@ -111,8 +111,8 @@ class Remuxer:
         starts = [sound.track.start for sound in sounds if sound.track]
         if self._native and (self._film or self._format.name in ("MOV", "MATROSKA")):
             origin = 0.0 if self._film else min(0, *starts)
-        elif self._film:  # A broadcast's clock starts anywhere.
-            origin = max(media.container.start_time or 0, 0) / av.time_base
+        elif self._film:
+            origin = media.origin
         else:
             origin = min(starts)
         copies = {}

@@ -9,16 +9,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from wmjax.methods.learned import LEARNED, denoise
+from wmjax.methods.learned import LEARNED, denoise, denoise_excerpt
 from wmjax.methods.method import Method
 from wmjax.methods.params import shipped_params
 from wmjax.network.config import ModelConfig
 from wmjax.network.network import Network, enrol, init
 from wmjax.network.retrieval import Enrolment
-from wmjax.signal.clip import Clip
 
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Bool, Float
+
+    from wmjax.signal.clip import Clip
 
 # Few sizes, so that few programs are compiled. Padding takes memory, but no time.
 _CAPACITIES = (16, 64, 256)
@@ -51,10 +52,7 @@ def _enrol(params: VoiceParams, pieces: Float[np.ndarray, "pieces samples"]) -> 
     features = np.zeros((capacity, *np.shape(encoded[0])[1:]), np.float32)
     np.concatenate(encoded, out=features[: len(pieces)])
     part = pieces[len(pieces) // 2, : pieces.shape[1] // 2]
-    kept = np.asarray(
-        denoise(LEARNED.params().network, Clip(*jax.device_put((part, np.int32(len(part))))))
-    )
-    plain = np.diff(kept).var() > _PLAIN * np.diff(part).var()
+    plain = np.diff(denoise_excerpt(part)).var() > _PLAIN * np.diff(part).var()
     return jax.device_put(Voice(Enrolment(features, np.int32(len(pieces))), plain))
 
 

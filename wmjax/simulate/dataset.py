@@ -26,9 +26,11 @@ if TYPE_CHECKING:
 
 SAMPLES = SHORTEST
 """The length of a mixture, or of each piece of a long one: about 3 s at 16 kHz."""
+STYLE_LIFT = 5.0
+"""The dB by which the SNR rises for speech `in_a_style`."""
 
 # In 48ths, for lengths that the FFT handles quickly. Pitch and formants move with the speed.
-SPEEDS = np.array([40, 42, 44, 45, 48, 48, 48, 48, 48, 50, 52, 54, 56, 60, 64])
+_SPEEDS = np.array([40, 42, 44, 45, 48, 48, 48, 48, 48, 50, 52, 54, 56, 60, 64])
 _NOISES, _MIXTURES_A_NOISE = 2048, 12
 _QUIET, _TRIES = 2048, 8
 _TRAINING, _VALIDATION, _NOISE, _KIND = range(4)
@@ -187,8 +189,7 @@ class MixtureDataset(Dataset):
         speech, speaker = self._speech(rng, part, samples)
         if rng.random() >= config.styles:
             return speech, speaker, 0.0
-        style = rng.choice(len(STYLE_SHARES), p=STYLE_SHARES)
-        return np.asarray(restyle(draw_key(rng), speech, style)), speaker, 5.0
+        return in_a_style(rng, speech), speaker, STYLE_LIFT
 
     def _speech(self, rng: np.random.Generator, part: int, samples: int) -> _Sentence:
         """A cut that holds speech: one of a pause alone would teach that its hiss is a voice."""
@@ -243,6 +244,11 @@ def _with_pause(rng: np.random.Generator, sentence: np.ndarray) -> np.ndarray:
     return np.append(audio, pause).astype(np.float16)
 
 
+def in_a_style(rng: np.random.Generator, speech: np.ndarray) -> np.ndarray:
+    style = rng.choice(len(STYLE_SHARES), p=STYLE_SHARES)
+    return np.asarray(restyle(draw_key(rng), speech, style))
+
+
 def turns(rng: np.random.Generator, samples: int) -> Float[np.ndarray, "2 samples"]:
     """The gains of one talker and then another, after a gap or with an overlap."""
     time = (np.arange(samples, dtype=np.float32) - samples * rng.uniform(0.25, 0.75)) / RATE
@@ -267,7 +273,7 @@ def _cut(rng: np.random.Generator, audio: np.ndarray, length: int) -> np.ndarray
 
 def _sped(rng: np.random.Generator, audio: np.ndarray, length: int) -> np.ndarray:
     """A cut, played at a random speed."""
-    return stretched(_cut(rng, audio, length // 48 * rng.choice(SPEEDS)), length)
+    return stretched(_cut(rng, audio, length // 48 * rng.choice(_SPEEDS)), length)
 
 
 def stretched(piece: np.ndarray, length: int) -> np.ndarray:

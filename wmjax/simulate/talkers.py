@@ -11,9 +11,17 @@ import numpy as np
 
 from wmjax.errors import InputError
 from wmjax.signal.stft import RATE
-from wmjax.simulate.dataset import SAMPLES, Example, MixtureDataset, draw_key, stretched, turns
+from wmjax.simulate.dataset import (
+    SAMPLES,
+    STYLE_LIFT,
+    Example,
+    MixtureDataset,
+    draw_key,
+    in_a_style,
+    stretched,
+    turns,
+)
 from wmjax.simulate.mixing import Mixture, MixtureConfig, mix
-from wmjax.simulate.voices import STYLE_SHARES, restyle
 
 if TYPE_CHECKING:
     from jaxtyping import ArrayLike, Bool, Float
@@ -106,10 +114,8 @@ class TalkerDataset(MixtureDataset):
             made = []
             for own, (speech, _, _) in enumerate(talkers):
                 absent, styled = rng.random(2) < (config.absent, config.styles)
-                if styled:
-                    style = rng.choice(len(STYLE_SHARES), p=STYLE_SHARES)
-                    speech = np.asarray(restyle(draw_key(rng), speech, style))
-                clean, noisy = mixed(speech, config, 5.0 * styled)
+                spoken = in_a_style(rng, speech) if styled else speech
+                clean, noisy = mixed(spoken, config, STYLE_LIFT * styled)
                 clean = np.asarray(clean) * (not absent)
                 made.append(Extraction(clean, noisy, voices[own ^ int(absent)], np.False_))
         return [Example(each, talker.speaker) for each, talker in zip(made, talkers, strict=True)]
