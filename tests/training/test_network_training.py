@@ -1,8 +1,10 @@
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import numpy as np
+import optax
 import pytest
 import soundfile
 
@@ -12,12 +14,14 @@ from wmjax.methods.learned import LEARNED
 from wmjax.methods.table import NETWORK_NAMES
 from wmjax.methods.voice import VoiceParams
 from wmjax.network.config import ModelConfig
-from wmjax.network.network import init
+from wmjax.network.network import apply, init
+from wmjax.simulate.dataset import Example
+from wmjax.simulate.mixing import Mixture
 from wmjax.training import checkpoint
-from wmjax.training.config import TrainConfig, read_recipe
+from wmjax.training.config import StageConfig, TrainConfig, read_recipe
 from wmjax.training.loop import Point, Progress, Stage
 from wmjax.training.losses import extraction_loss, speech_loss
-from wmjax.training.network import schedule
+from wmjax.training.network import STEPS, _optimiser, network_stage, schedule
 from wmjax.training.plan import plan
 
 SPEECH = Path(wmjax.__file__).parent / "data" / "speech"
@@ -109,6 +113,44 @@ def test_the_rate_warms_up_holds_and_falls():
     rates = schedule(TrainConfig(rounds=80, rate=0.01, decay=0.5, last_rate=0.2))
     wanted = {0: 1e-4, 100: 0.01, 1000: 0.01, 1500: 0.006, 2000: 0.002}
     np.testing.assert_allclose([rates(step) for step in wanted], [*wanted.values()], rtol=1e-4)
+
+
+def test_a_step_follows_the_sum_of_its_groups_clipped_gradients():
+    model = ModelConfig(
+        window=64,
+        hop=32,
+        subbands=16,
+        resolved=8,
+        bands=4,
+        channels=8,
+        blocks=1,
+        hidden=8,
+        states=4,
+    )
+    train = TrainConfig(rounds=1, batch=4, groups=2, long=0, clip=0.01, rate=1e-3)
+    audio = np.random.default_rng(0).standard_normal((STEPS, 2, 2, 2, 640), np.float32)
+    audio[:, 1, :, 0] *= 30  # Unclipped, the second group would decide each step.
+    dataset = SimpleNamespace(
+        training=lambda number, *_: Example(Mixture(*audio.reshape(-1, 2, 640)[number]), "")
+    )
+
+    def loss(clean, estimate):
+        return ((clean - estimate) ** 2).mean()
+
+    stage = network_stage(StageConfig("", "network", model, train), dataset, loss=loss)
+    params, state = stage.start(VoiceParams(network := init(model)))
+    found = stage.advance(params, state, 0)[0].network
+
+    gradient = jax.jit(jax.grad(lambda net, group: loss(group[:, 0], apply(net, group[:, 1]))))
+    update = jax.jit(_optimiser(train).update)
+    for step in audio:
+        grads = [gradient(network, group) for group in step]
+        scales = [min(1, train.clip / float(optax.tree.norm(each))) for each in grads]
+        total = jax.tree.map(lambda a, b, s=scales: s[0] * a + s[1] * b, *grads)
+        updates, state = update(total, state, network)
+        network = optax.apply_updates(network, updates)
+    moved = optax.tree.norm(optax.tree.sub(network, init(model)))
+    assert optax.tree.norm(optax.tree.sub(found, network)) < 0.01 * moved
 
 
 def test_the_extraction_loss_is_mostly_snr_against_a_second_talker(sentence):

@@ -25,17 +25,21 @@ class TrainConfig:
     Attributes:
         rounds: Of 25 steps each.
         batch: The mixtures in a step.
+        groups: They are split into so many, which the cores share. This bounds what one hard
+            mixture can do to a step, since each group is clipped.
         pieces: Their length, in pieces of 49,152 samples: about 3 s at 16 kHz.
         long: The share of rounds whose mixtures are four times as long, and a quarter as many.
         rate: Muon's learning rate, after 100 steps of warm-up.
         decay: The share of the steps, at the end, in which the rate falls to `last_rate`.
         last_rate: As a share of `rate`.
         weight_decay: Each step takes this times the rate off the weights.
-        clip: The greatest norm of a step's gradient. A few hard mixtures have ten times the usual.
+        clip: The greatest norm of a group's gradient, and of their sum. A few mixtures have ten
+            times the usual.
     """
 
     rounds: int = 700
     batch: int = 4
+    groups: int = 1
     pieces: int = 1
     long: float = 0.1
     rate: float = 0.003
@@ -47,7 +51,7 @@ class TrainConfig:
     loss: LossConfig = LossConfig()  # noqa: RUF009
 
     def __post_init__(self) -> None:
-        for name in ("rounds", "batch", "pieces"):
+        for name in ("rounds", "batch", "groups", "pieces"):
             if getattr(self, name) < 1:
                 raise InputError(f"{name} must be at least 1")
         if self.clip <= 0:

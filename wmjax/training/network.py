@@ -1,9 +1,11 @@
-"""Training a network with Muon, many steps to a call."""
+"""Training a network with Muon."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -53,45 +55,51 @@ def network_stage(
         return jax.vmap(loss or usual)(clean, estimate).mean()
 
     optimiser = _optimiser(train)
+    measure = jax.jit(batch_loss)
 
-    def batches(draw: Callable[..., Example], start: int, count: int, long: bool) -> Mixture:
-        size = max(train.batch // _LONG, 1) if long else train.batch
-        pieces = train.pieces * (_LONG if long else 1)
-        mixtures = [draw(start + i, train.mixture, pieces).mixture for i in range(count * size)]
-        return jax.tree.map(
-            lambda *each: np.reshape(each, (count, size, *np.shape(each[0]))), *mixtures
-        )
+    def drawn(draw: Callable[..., Example], numbers: Iterable[int], pieces: int) -> Mixture:
+        mixtures = [draw(number, train.mixture, pieces).mixture for number in numbers]
+        return jax.tree.map(lambda *each: np.stack(each), *mixtures)
 
     @jax.jit
-    def descend(network: Network, state: Any, mixtures: Mixture) -> tuple[Any, Array]:
-        def step(carry: tuple[Network, Any], batch: Mixture) -> tuple[Any, Array]:
-            network, state = carry
-            value, grad = jax.value_and_grad(batch_loss)(network, batch)
-            updates, state = optimiser.update(grad, state, network)
-            return (optax.apply_updates(network, updates), state), value
-
-        return jax.lax.scan(step, (network, state), mixtures)
+    def gradient(network: Network, group: Mixture) -> tuple[Array, Network]:
+        value, grad = jax.value_and_grad(batch_loss)(network, group)
+        return value, optax.clip_by_global_norm(train.clip).update(grad, optax.EmptyState())[0]
 
     @jax.jit
-    def measure(network: Network, mixtures: Mixture) -> Array:
-        return jax.lax.map(lambda batch: batch_loss(network, batch), mixtures).mean()
+    def descend(network: Network, state: Any, grads: Sequence[Network]) -> tuple[Any, Any]:
+        total = functools.reduce(optax.tree.add, grads)
+        updates, state = optimiser.update(total, state, network)
+        return optax.apply_updates(network, updates), state
 
     def start(params: Any) -> tuple[Any, Any]:
         network = grow(getattr(params, part), config.model)
         return params._replace(**{part: network}), jax.jit(optimiser.init)(network)
 
     def advance(params: Any, state: Any, number: int) -> tuple[Any, Any, float]:
-        long = int((number + 1) * train.long) > int(number * train.long)
-        mixtures = batches(dataset.training, first + number * STEPS * train.batch, STEPS, long)
-        (network, state), losses = descend(getattr(params, part), state, mixtures)
+        stretch = _LONG if int((number + 1) * train.long) > int(number * train.long) else 1
+        size, network, losses = max(train.batch // stretch, 1), getattr(params, part), []
+
+        def work(numbers: np.ndarray) -> tuple[Array, Network]:
+            group = drawn(dataset.training, numbers.tolist(), train.pieces * stretch)
+            return jax.block_until_ready(gradient(network, group))
+
+        steps = first + number * STEPS * train.batch + np.arange(STEPS * size).reshape(STEPS, size)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for step in steps:
+                groups = np.array_split(step, min(train.groups, size))
+                values, grads = zip(*pool.map(work, groups), strict=True)
+                network, state = descend(network, state, grads)
+                losses += values
         return params._replace(**{part: network}), state, float(np.mean(losses))
 
     @functools.cache
-    def held_out() -> Mixture:
-        return batches(dataset.validation, 0, _VALIDATION_BATCHES, False)
+    def held_out() -> list[Mixture]:
+        numbers = np.arange(_VALIDATION_BATCHES * train.batch).reshape(-1, train.batch).tolist()
+        return [drawn(dataset.validation, each, train.pieces) for each in numbers]
 
     def validate(params: Any) -> float:
-        return float(measure(getattr(params, part), held_out()))
+        return float(np.mean([measure(getattr(params, part), batch) for batch in held_out()]))
 
     return Stage(config.name, train.rounds, start, advance, validate)
 
