@@ -49,6 +49,16 @@ def low_pass(bins: int, corner: ArrayLike, order: ArrayLike) -> Float[Array, " b
     return jnp.exp(-0.5 * jnp.logaddexp(0, excess))
 
 
+def poor_microphone(rng: Draws) -> Float[Array, " points"]:
+    """A narrow band, coloured by 4 to 10 dB; or, two times in five, a telephone's."""
+    bottom = low_pass(POINTS, rng.log_uniform(50, 320), -rng.uniform(1, 4))
+    top = low_pass(POINTS, rng.uniform(3400, 10_000), rng.log_uniform(2, 24))
+    telephone = low_pass(POINTS, rng.uniform(180, 380), -rng.uniform(2, 10))
+    telephone *= low_pass(POINTS, rng.uniform(3200, 3900), rng.log_uniform(6, 60))
+    coloured = bottom * top * colour(rng, POINTS, rng.uniform(4, 10))
+    return jnp.where(rng.chance(0.4), telephone, coloured)
+
+
 def spread(response: Float[Array, " points"], bins: int) -> Float[Array, " bins"]:
     """Interpolate a response to more bins."""
     each = -(-(bins - 1) // (response.shape[0] - 1))

@@ -11,7 +11,15 @@ import numpy as np
 
 from wmjax.signal import safe
 from wmjax.signal.stft import power
-from wmjax.simulate.acoustics import POINTS, amplitude, colour, low_pass, seconds, spread
+from wmjax.simulate.acoustics import (
+    POINTS,
+    amplitude,
+    colour,
+    low_pass,
+    poor_microphone,
+    seconds,
+    spread,
+)
 from wmjax.simulate.draws import Draws
 from wmjax.simulate.rooms import EARLY, draw_room, impulse_response
 
@@ -36,12 +44,15 @@ class MixtureConfig:
         speechless: There is no speech.
         infrasound: Rumble below the voice is added, up to 10 dB stronger than it.
         steps: The whole recording's gain jumps, by up to 40 dB.
+        microphones: It is heard through a `poor_microphone`.
         rivals: For a network that keeps one voice: there is a second talker, to be removed.
         bare: Of those with a second talker, there is nothing else: no noise and no room.
         quiet: Its `noiseless`. If this is low, it takes a lone talker in quiet for half of a pair,
             and may erase them.
         absent: Of those with one talker, the sample is of somebody else.
         sample_rooms: The sample is in a room.
+        sample_microphones: It has a poor microphone.
+        alike: The second talker is the nearest in pitch of six.
     """
 
     rooms: float = 0.35
@@ -52,11 +63,14 @@ class MixtureConfig:
     speechless: float = 0.015
     infrasound: float = 0.15
     steps: float = 0.0
+    microphones: float = 0.0
     rivals: float = 0.76
     bare: float = 0.6
     quiet: float = 0.55
     absent: float = 0.06
     sample_rooms: float = 0.5
+    sample_microphones: float = 0.25
+    alike: float = 0.3
 
 
 DRY = MixtureConfig(rooms=0.0, styles=0.0, turns=0.0, low_snr=0.6, speechless=0.0, infrasound=0.0)
@@ -89,6 +103,8 @@ def mix(
     top = low_pass(POINTS, rng.uniform(3400, 7800), 24)
     bottom = low_pass(POINTS, rng.log_uniform(60, 350), -3)
     channel = jnp.where(rng.chance(0.1), top, 1) * jnp.where(rng.chance(0.12), bottom, 1)
+    device = Draws(jax.random.fold_in(details, 1), 256)
+    channel = jnp.where(device.chance(config.microphones), poor_microphone(device), channel)
     dry = jnp.stack([_coloured(rng, talker, channel, 7) for talker in jnp.atleast_2d(speech)])
     room, reverberant = draw_room(rng), rng.chance(config.rooms)
 

@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 # In 48ths. A talker's sample is played at the talker's speed, so each speed is another voice.
 _SPEEDS = np.array([40, 42, 44, 45, 48, 48, 48, 50, 52, 54, 56])
 _LEAST = 2 * SAMPLES // 48 * _SPEEDS.max()
-_TRIES = 8
+_TRIES, _CANDIDATES = 8, 6
+# Each thread asks for its scene twice.
+_SCENES = 32
 _SAMPLE = MixtureConfig(low_snr=0.0, noiseless=0.4, infrasound=0.1)
 # The dB by which noise is lower behind a sample, and behind two talkers.
 _SAMPLE_LIFT, _PAIR_LIFT = 13.0, 7.0
@@ -80,7 +82,7 @@ class TalkerDataset(MixtureDataset):
         # By duration, a few long readers would be most of the voices.
         shares = [np.sqrt([*map(_size, part.values())]) for part in self._speakers]
         self._shares = [each / each.sum() for each in shares]
-        self._scene = functools.lru_cache(1)(self._make_scene)
+        self._scene = functools.lru_cache(_SCENES)(self._make_scene)
 
     def _draw(self, part: int, number: int, config: MixtureConfig, pieces: int) -> Example:
         return self._scene(part, number // 2, config, pieces)[number % 2]
@@ -90,14 +92,15 @@ class TalkerDataset(MixtureDataset):
     ) -> list[Example]:
         rng = np.random.default_rng([self._seed, part, index])
         samples, config = pieces * SAMPLES, dataclasses.replace(config, noiseless=config.quiet)
-        names = rng.choice([*self._speakers[part]], 2, replace=False, p=self._shares[part])
-        talkers = [self._talker(rng, part, str(name), samples) for name in names]
+        talkers = self._pair(rng, part, samples, alike=rng.random() < config.alike)
 
         def mixed(speech: np.ndarray, config: MixtureConfig, lift: float) -> Mixture:
             noises = self._noises(rng, part, 2 * index, speech.shape[-1] // SAMPLES)
             return mix(draw_key(rng), speech, noises, config, lift, self._own_room(rng))
 
-        elsewhere = dataclasses.replace(_SAMPLE, rooms=config.sample_rooms)
+        elsewhere = dataclasses.replace(
+            _SAMPLE, rooms=config.sample_rooms, microphones=config.sample_microphones
+        )
         voices = [mixed(talker.sample, elsewhere, _SAMPLE_LIFT).noisy for talker in talkers]
         if rng.random() < config.rivals:
             speech = np.stack([talker.speech for talker in talkers])
@@ -120,6 +123,16 @@ class TalkerDataset(MixtureDataset):
                 made.append(Extraction(clean, noisy, voices[own ^ int(absent)], np.False_))
         return [Example(each, talker.speaker) for each, talker in zip(made, talkers, strict=True)]
 
+    def _pair(
+        self, rng: np.random.Generator, part: int, samples: int, alike: bool
+    ) -> tuple[_Talker, _Talker]:
+        speakers = [*self._speakers[part]]
+        count = min(1 + _CANDIDATES, len(speakers)) if alike else 2
+        names = rng.choice(speakers, count, replace=False, p=self._shares[part])
+        first, *others = (self._talker(rng, part, str(name), samples) for name in names)
+        octave = _octave(first.speech)
+        return first, min(others, key=lambda other: abs(_octave(other.speech) - octave))
+
     def _talker(self, rng: np.random.Generator, part: int, name: str, samples: int) -> _Talker:
         """Two cuts that do not overlap, unless the speaker has too little for a long mixture."""
         sentences, speed = self._speakers[part][name], rng.choice(_SPEEDS)
@@ -138,6 +151,14 @@ class TalkerDataset(MixtureDataset):
             if speech.std() > 0.45 and sample.std() > 0.6:
                 break
         return _Talker(stretched(speech, samples), stretched(sample, SAMPLES), name)
+
+
+def _octave(speech: Float[np.ndarray, " samples"]) -> float:
+    """The median pitch of the loudest 48 ms frames, from 67 to 444 Hz, in octaves over 1 Hz."""
+    frames = speech[::2].reshape(-1, 384)
+    loud = frames[frames.var(1).argsort()[-24:]] * np.hanning(384)
+    periods = 18 + np.fft.irfft(np.abs(np.fft.rfft(loud, 768)))[:, 18:120].argmax(1)
+    return float(np.median(np.log2(RATE / 2 / periods)))
 
 
 def _size(sentences: Sequence[np.ndarray]) -> int:

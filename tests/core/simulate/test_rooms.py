@@ -31,3 +31,18 @@ def test_the_target_keeps_the_first_50_ms_and_no_more():
         assert np.sum(clean[after] ** 2) < 1e-3 * np.sum(noisy**2)
         late += np.sum(noisy[after] ** 2) / np.sum(noisy**2)
     assert late / 8 > 0.05
+
+
+def test_a_poor_microphone_narrows_the_target_and_the_noise_alike():
+    white = np.random.default_rng(0).standard_normal((4, 49_152), np.float32)
+
+    def telephones(share):
+        config, count = replace(DRY, microphones=share, noiseless=0.0), 0
+        for seed in range(30):
+            clean, noisy = mix(jax.random.key(seed), white[0], white[1:], config)
+            power = np.abs(np.fft.rfft([clean, noisy - clean], axis=1)) ** 2
+            low, middle, high = (power[:, band].mean(1) for band in np.s_[:200, 2000:8000, 20_000:])
+            count += bool((np.maximum(low, high) < 0.01 * middle).all())
+        return count
+
+    assert telephones(0.0) <= 2 and telephones(1.0) >= 8

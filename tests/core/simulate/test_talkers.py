@@ -15,6 +15,10 @@ def pitch(audio):
     return np.abs(np.fft.rfft(audio)).argmax() * 16_000 / len(audio)
 
 
+def buzz(hertz):
+    return sum(np.sin(2 * np.pi * n * hertz * TIME) / n for n in range(1, 9))
+
+
 @pytest.fixture(scope="module")
 def dataset():
     """Each talker is a tone."""
@@ -57,3 +61,20 @@ def test_a_sample_shares_nothing_with_the_speech(dataset, monkeypatch):
 def test_too_few_speakers_are_refused():
     with pytest.raises(InputError, match="three speakers"):
         TalkerDataset((np.sin(hertz * TIME), str(hertz)) for hertz in PITCHES[:2])
+
+
+@pytest.mark.parametrize("hertz", [90, 140, 220, 380])
+def test_the_pitch_of_a_buzz_is_found(hertz):
+    assert 2 ** talkers._octave(buzz(hertz)[:49_152]) == pytest.approx(hertz, rel=0.03)
+
+
+def test_an_alike_rival_is_somebody_else_of_a_nearer_pitch():
+    made = TalkerDataset((buzz(hertz), str(hertz)) for hertz in range(90, 300, 25))
+
+    def distance(seed, alike):
+        first, second = made._pair(np.random.default_rng(seed), 0, 49_152, alike)
+        assert first.speaker != second.speaker
+        return abs(np.log2(pitch(first.speech) / pitch(second.speech)))
+
+    near, far = (np.mean([distance(seed, alike) for seed in range(20)]) for alike in (True, False))
+    assert near < far / 2
