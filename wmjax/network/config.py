@@ -38,6 +38,9 @@ class ModelConfig:
             level and noise floor. With zero, the input must come with an RMS near one.
         retrievals: So many of the first blocks are followed by a look at a sample of the voice.
         segment: The frames that they match at a time. With zero they take the sample's mean.
+        sample_top: They hear the sample only from 80 Hz to this many; with zero, all of it.
+            Beyond lie hum and the band's edge, which name a recording, or in training its speed.
+            A network that hears them matches those in place of the voice.
     """
 
     rate: int = RATE
@@ -58,10 +61,11 @@ class ModelConfig:
     tracking: int = 0
     retrievals: int = 0
     segment: int = 3
+    sample_top: float = 0.0
 
     def __post_init__(self) -> None:
         optional = ("resolved", "decoder", "low_cut", "tracking", "retrievals", "segment")
-        least = dict.fromkeys(optional, 0) | {"lookahead": -1}
+        least = dict.fromkeys((*optional, "sample_top"), 0) | {"lookahead": -1}
         for name, value in vars(self).items():
             if not value >= least.get(name, 1):
                 raise InputError(f"{name} must be at least {least.get(name, 1)}, not {value}")

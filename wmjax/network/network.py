@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Complex, Float
 
 _TAPS = 3
+_SAMPLE_BOTTOM = 80
 
 
 class Decoder(NamedTuple):
@@ -109,7 +110,11 @@ def apply(
 
 def enrol(network: Network, sample: Float[Array, "batch samples"]) -> Enrolment:
     """Encode a piece of a voice, at an RMS near one, with the input layers and the first block."""
-    time, spectrum = _analyse(network.config, sample, None)
+    config = network.config
+    time, spectrum = _analyse(config, sample, None)
+    if config.sample_top:
+        hertz = config.grid.hertz(config.rate)
+        spectrum *= (hertz > _SAMPLE_BOTTOM) & (hertz < config.sample_top)
     x = _embed(network, spectral_features(time, spectrum))
     x = layers.apply_block(time, _entries(network.blocks, 0), x)
     return Enrolment(layers.rms_norm(x)[None])

@@ -27,7 +27,10 @@ _SHARPNESS = 12.0
 
 
 class Enrolment(NamedTuple):
-    """A sample of a voice, encoded a piece at a time. Pieces after the first `used` are padding."""
+    """A sample of a voice, encoded a piece at a time. Pieces after the first `used` are padding.
+
+    For a gradient, `used` must be a Python integer.
+    """
 
     features: Float[ArrayLike, "pieces sample batch bands channels"]
     used: Int[ArrayLike, ""] = 1
@@ -77,35 +80,27 @@ def blend(
 
     Each head has a share of every band's values. With no segment, all frames weigh the same.
     """
-    _, batch, bands, _ = own.shape
+    frames, batch, bands, width = own.shape
 
     def keys(values: Array) -> Array:
         return _segments(product(values.reshape(len(values), batch, -1), retrieval.key), segment)
 
     queries = keys(own) if segment else None
 
-    def sums(piece: Array) -> tuple[Array, Array]:
-        values = product(piece, retrieval.value)
-        heads = values.reshape(len(piece), batch, bands, HEADS, -1).transpose(1, 3, 0, 2, 4)
+    def add_piece(index: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
+        values = product(jnp.asarray(enrolment.features)[index], retrieval.value)
+        heads = values.reshape(len(values), batch, bands, HEADS, -1).transpose(1, 3, 0, 2, 4)
         if queries is None:
-            weights = jnp.ones((batch, HEADS, 1, len(piece)))
+            weights = jnp.ones((batch, HEADS, 1, len(values)))
         else:
             # A ZNCC is at most one, so no maximum is needed, and the pieces' sums simply add.
             weights = jnp.exp(_SHARPNESS * jnp.einsum("bhtk,bhsk->bhts", queries, keys(values)))
-        return jnp.einsum("bhts,bhsnv->bhtnv", weights, heads), weights.sum(-1)
+        return sums[0] + jnp.einsum("bhts,bhsnv->bhtnv", weights, heads), sums[1] + weights.sum(-1)
 
-    def add(totals: tuple[Array, Array], index: Array) -> tuple[tuple[Array, Array], None]:
-        def more() -> tuple[Array, Array]:
-            return jax.tree.map(jnp.add, totals, sums(pieces[index]))
-
-        return jax.lax.cond(index < enrolment.used, more, lambda: totals), None
-
-    pieces = jnp.asarray(enrolment.features)
-    total, weight = sums(pieces[0])
-    if len(pieces) > 1:
-        (total, weight), _ = jax.lax.scan(add, (total, weight), jnp.arange(1, len(pieces)))
-    found = (total / weight[..., None, None]).transpose(2, 0, 3, 1, 4)
-    return jnp.broadcast_to(found.reshape(-1, *own.shape[1:]), own.shape)
+    rows = batch, HEADS, frames
+    start = jnp.zeros((*rows, bands, width // HEADS)), jnp.zeros(rows)
+    total, weight = jax.lax.fori_loop(0, enrolment.used, add_piece, start)
+    return (total / weight[..., None, None]).transpose(2, 0, 3, 1, 4).reshape(own.shape)
 
 
 def _segments(

@@ -61,3 +61,16 @@ def test_a_grown_network_starts_near_its_parent_and_hears_the_sample():
     assert np.std(one - other) > 1e-4 and np.std(one - before) < 0.15 * np.std(before)
     with pytest.raises(ValueError, match="enrolment"):
         apply(network, audio)
+
+
+@pytest.mark.parametrize(("hertz", "share"), [(0, 0), (2000, 1), (7500, 0)])
+def test_only_the_middle_of_the_samples_band_is_heard(hertz, share):
+    sample = np.random.default_rng(0).standard_normal((1, 5120), np.float32)
+    tone = np.cos(2 * np.pi * hertz / 16_000 * np.arange(5120)) * np.hanning(5120)
+
+    def change(top):
+        network = init(replace(CONFIG, window=512, hop=256, sample_top=top))
+        plain, changed = (jax.jit(enrol)(network, x).features for x in (sample, sample + tone))
+        return np.std(changed - plain)
+
+    assert change(6000) / change(0) == pytest.approx(share, abs=0.1)
