@@ -30,7 +30,7 @@ from wmjax.simulate.acoustics import colour
 from wmjax.simulate.draws import Draws
 
 _SENTENCES = 5
-_MOVED = "from another room and microphone"
+_Sample = Callable[[int, Mixture], np.ndarray]
 
 
 class _Trial:
@@ -64,7 +64,7 @@ class _Trial:
             raise InputError(f"{scene.clean}: --speech has no other sentence by its talker")
         return scene._replace(voice=tuple(others[:most])).sample()
 
-    def gains(self, sample: Callable[[int, Mixture], np.ndarray] | None = None) -> list[float]:
+    def gains(self, sample: _Sample | None = None) -> list[float]:
         """Each scene's gain in SI-SDR, with its usual sample or `sample(number, scene)`."""
         found = []
         for number, scene in enumerate(self.scenes):
@@ -108,6 +108,10 @@ def _elsewhere(sample: np.ndarray, room: np.ndarray, seed: int) -> np.ndarray:
     return sosfilt(band, np.fft.irfft(spectrum, len(sample)))
 
 
+def _telephone(audio: np.ndarray) -> np.ndarray:
+    return sosfilt(butter(8, [300, 3400], "bandpass", fs=RATE, output="sos"), audio)
+
+
 def _cases(trial: _Trial) -> Iterator[tuple[str, list[float]]]:
     lab, scenes = trial.lab, trial.scenes
     yield "two talkers: gain in SI-SDR, dB", trial.usual
@@ -132,12 +136,21 @@ def _cases(trial: _Trial) -> Iterator[tuple[str, list[float]]]:
     def in_noise(number: int, scene: Mixture) -> np.ndarray:
         return mix(trial.sample(scene), noises[number % len(noises)], 10)[1]
 
-    for name, sample in {_MOVED: moved, "in noise at 10 dB": in_noise}.items():
-        yield f"a sample {name}: gain lost, dB", [*np.subtract(trial.usual, trial.gains(sample))]
+    def lost_words(speech: list[np.ndarray], sample: _Sample) -> list[float]:
+        kept = (trial.keep(speech[n], sample(n, scene)) for n, scene in enumerate(scenes))
+        return [*map(erased, speech, kept)]
+
     alone = [mix(read_mono(scene.clean), None, 0)[0] for scene in scenes]
-    for name, sample in {"": usual, f", a sample {_MOVED}": moved}.items():
-        kept = (trial.keep(alone[n], sample(n, scene)) for n, scene in enumerate(scenes))
-        yield f"the wanted talker alone{name}: erased, %", [*map(erased, alone, kept)]
+    yield "the wanted talker alone: erased, %", lost_words(alone, usual)
+    yield "the same on a telephone: erased, %", lost_words([*map(_telephone, alone)], usual)
+    samples: dict[str, _Sample] = {
+        "from another room and microphone": moved,
+        "in noise at 10 dB": in_noise,
+        "from a telephone": lambda number, scene: _telephone(trial.sample(scene)),
+    }
+    for name, sample in samples.items():
+        yield f"a sample {name}: gain lost, dB", [*np.subtract(trial.usual, trial.gains(sample))]
+        yield f"a sample {name}: erased alone, %", lost_words(alone, sample)
     kept = (trial.keep(x, trial.sample(_alone(s))) for x, s in zip(alone, scenes, strict=True))
     yield "somebody else alone: erased, %", [*map(erased, alone, kept)]
 
