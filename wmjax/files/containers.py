@@ -74,6 +74,7 @@ def opening(part: Part) -> Iterator[InputContainer]:
         head = file.read(12)
         if head[:4] + head[8:] == b"RIFFWAVE":
             options["max_probe_packets"] = "1"  # Seeking other codecs in PCM is slow.
+            options["max_size"] = str(2**15)  # So are the usual packets, which are small.
         file.seek(id3_size(head))
         kind = "flac" if file.read(4) == b"fLaC" else None  # After a huge tag, FFmpeg assumes MP3.
         options["ignore_length"] = str(int(part.sizeless))
