@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from scipy.signal import oaconvolve
+from scipy.signal import butter, oaconvolve, sosfilt
 
 import wmjax
 from wmjax import RATE, InputError
@@ -15,7 +15,6 @@ from wmjax.cli.main import main
 from wmjax.enhancer import sample as samples
 from wmjax.enhancer.sample import voice_pieces
 from wmjax.files.audio import read_mono
-from wmjax.methods.voice import defer
 from wmjax.metrics import erased, si_sdr
 
 SPEECH = sorted((Path(wmjax.__file__).parent / "data" / "speech").glob("*.flac"))
@@ -57,15 +56,6 @@ def test_a_lone_talker_keeps_their_words_and_loses_the_noise(reader, sentence):
     clean, noisy = sentence
     kept = wmjax.enhance(noisy, RATE, voice=reader[1])
     assert erased(clean, kept) < 3 and si_sdr(clean, kept) > si_sdr(clean, noisy) + 3
-
-
-def test_the_default_has_a_say_only_where_nobody_else_speaks():
-    kept, faint, loud = np.random.default_rng(0).standard_normal((3, 800 * 256), np.float32)
-    extra = np.where(np.arange(len(kept)) < 400 * 256, 0.1 * faint, loud)
-    added = np.asarray(defer(kept, kept + extra)) - kept
-    alone, overlapped = slice(300 * 256), slice(400 * 256, None)
-    np.testing.assert_allclose(added[alone], 0.7 * extra[alone], atol=1e-5)
-    assert not added[overlapped].any()
 
 
 def test_the_samples_level_silence_rate_and_channels_do_not_matter(reader, rival):
@@ -173,16 +163,39 @@ def test_the_command_refuses_in_a_line(command, words, cause):
     assert not Path("out.wav").exists() and Path("me.wav").read_bytes() == before
 
 
-def test_a_lone_talker_is_kept_when_the_sample_is_from_a_room(reader):
-    clean, sample = reader
+def in_a_room(audio):
     time = np.arange(RATE) / RATE
     response = 0.05 * np.random.default_rng(0).normal(size=RATE) * 10 ** (-3 * time / 0.7)
     response[0] = 1
-    kept = wmjax.enhance(clean, RATE, voice=oaconvolve(sample, response))
-    assert erased(clean, kept) < 3
+    return oaconvolve(audio, response)
 
 
-def test_a_doubtful_sample_cannot_silence_a_talker():
-    speech = np.random.default_rng(0).standard_normal(400 * 256, np.float32)
-    np.testing.assert_allclose(defer(0.1 * speech, speech, False), speech, atol=1e-5)
-    np.testing.assert_allclose(defer(0.1 * speech, speech, True), 0.1 * speech)
+def resampled(rate):
+    return lambda audio: soxr.resample(soxr.resample(audio, RATE, rate), rate, RATE)
+
+
+def on_a_telephone(audio):
+    return sosfilt(butter(8, [300, 3400], "bandpass", fs=RATE, output="sos"), audio)
+
+
+CHANNELS = {
+    "7.7 kHz": resampled(15_400),
+    "4 kHz": resampled(8_000),
+    "telephone": on_a_telephone,
+    "room": in_a_room,
+}
+
+
+@pytest.mark.parametrize("channel", CHANNELS.values(), ids=CHANNELS)
+def test_the_talker_is_known_by_a_sample_from_another_channel(reader, rival, channel):
+    for clean, sample in (reader, rival):
+        keep = wmjax.Enhancer("voice").with_voice(channel(sample), RATE)
+        assert erased(clean, keep(clean, RATE)) < 3
+        assert si_sdr(clean, keep(reader[0] + rival[0], RATE)) > 3
+
+
+@pytest.mark.parametrize("name", ["7.7 kHz", "4 kHz", "telephone"])
+def test_a_talker_in_a_narrower_band_than_the_sample_is_kept(reader, rival, name):
+    for clean, sample in (reader, rival):
+        narrow = CHANNELS[name](clean)
+        assert erased(narrow, wmjax.enhance(narrow, RATE, voice=sample)) < 3

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from wmjax.enhancer.level import sounding
 from wmjax.errors import InputError
 from wmjax.files.samples import downmix, resample
-from wmjax.signal.clip import SHORTEST
+from wmjax.signal.clip import SHORTEST, pad
 from wmjax.signal.stft import RATE
 
 if TYPE_CHECKING:
@@ -24,8 +25,8 @@ _LEAST, _LOUDEST, _EDGE = 15, 10, 4
 # Speech in as much noise rises twice this far above its pauses. A hiss, a hum or a tone does not.
 _RISE_DB = 2.5
 _RANGE_DB = 25
-# Of a voice, `learned` keeps this share of the energy: if it is plain, and in noise.
-_PLAIN, _KEPT = 0.9, 0.1
+# Of a voice, even in louder noise, `learned` keeps this share of the energy.
+_KEPT = 0.1
 _TRIES = 8
 
 
@@ -65,17 +66,17 @@ def _without_pauses(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, "
 
 
 def _holds_a_voice(pieces: Float[np.ndarray, "pieces samples"]) -> bool:
-    """One second settles it for a plain sample, which spares the network's time."""
-    start = _TENTH * int(np.convolve(_energies(pieces[0]), np.ones(10), "valid").argmax())
-    if _kept(pieces[0, start : start + RATE]) > _PLAIN:
-        return True
-    return bool(np.mean([*map(_kept, pieces[:: -(-len(pieces) // _TRIES)])]) > _KEPT)
+    """Stop as soon as the mean would pass even if the next piece held nothing."""
+    tried = pieces[:: -(-len(pieces) // _TRIES)]
+    totals = enumerate(accumulate(map(_kept, tried)), 1)
+    return any(total > _KEPT * min(count + 1, len(tried)) for count, total in totals)
 
 
 def _kept(audio: Float[np.ndarray, " samples"]) -> float:
-    from wmjax.methods.learned import denoise_excerpt  # Other methods start without the network.
+    from wmjax.methods.learned import LEARNED, denoise  # Other methods start without the network.
 
-    return float(_energies(denoise_excerpt(audio)).sum() / _energies(audio).sum())
+    denoised = np.asarray(denoise(LEARNED.params().network, pad(audio)))
+    return float(_energies(denoised).sum() / _energies(audio).sum())
 
 
 def _energies(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, " tenths"]:

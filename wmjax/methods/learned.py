@@ -6,18 +6,17 @@ import functools
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax
-import numpy as np
 
 from wmjax.methods.method import WINDOW, Method
 from wmjax.methods.params import shipped_params
 from wmjax.network.config import ModelConfig
 from wmjax.network.network import Network, apply, init, without_infrasound
-from wmjax.signal.clip import Clip
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
     from wmjax.network.retrieval import Enrolment
+    from wmjax.signal.clip import Clip
 
 
 class LearnedParams(NamedTuple):
@@ -37,12 +36,6 @@ def denoise(
         network, clip.audio[None], frame_mask, part=part, enrolment=enrolment, buzz=part is None
     )[0]
     return without_infrasound(network.config, enhanced)
-
-
-def denoise_excerpt(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, " samples"]:
-    """The shipped network on host audio with an RMS near one. Each new length compiles."""
-    clip = Clip(*jax.device_put((audio, np.int32(len(audio)))))
-    return np.asarray(denoise(_shipped().network, clip))
 
 
 @functools.cache
