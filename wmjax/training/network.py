@@ -78,7 +78,8 @@ def network_stage(
 
     def advance(params: Any, state: Any, number: int) -> tuple[Any, Any, float]:
         stretch = _LONG if int((number + 1) * train.long) > int(number * train.long) else 1
-        size, network, losses = max(train.batch // stretch, 1), getattr(params, part), []
+        size, network = max(train.batch // stretch, 1), getattr(params, part)
+        losses: list[Array] = []
 
         def work(numbers: np.ndarray) -> tuple[Array, Network]:
             group = drawn(dataset.training, numbers.tolist(), train.pieces * stretch)
