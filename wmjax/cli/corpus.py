@@ -47,7 +47,8 @@ def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
     faults: list[InputError] = []
 
     def resumed(read: int, labelled: int) -> None:
-        print(f"Going on from {work}: recordings read: {read}, sentences labelled: {labelled}")
+        done = f"recordings read: {read}, sentences labelled: {labelled}"
+        print(f"Going on from {work}: {done}", flush=True)
 
     def write() -> Corpus:
         notes.clear()
