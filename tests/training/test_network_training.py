@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ import pytest
 import soundfile
 
 import wmjax
+from tests.models import TINY
 from wmjax.cli.main import main
 from wmjax.methods.learned import LEARNED
 from wmjax.methods.table import NETWORK_NAMES
@@ -116,17 +118,7 @@ def test_the_rate_warms_up_holds_and_falls():
 
 
 def test_a_step_follows_the_sum_of_its_groups_clipped_gradients():
-    model = ModelConfig(
-        window=64,
-        hop=32,
-        subbands=16,
-        resolved=8,
-        bands=4,
-        channels=8,
-        blocks=1,
-        hidden=8,
-        states=4,
-    )
+    model = replace(TINY, blocks=1, shared=12)
     train = TrainConfig(rounds=1, batch=4, groups=2, long=0, clip=0.01, rate=1e-3)
     audio = np.random.default_rng(0).standard_normal((STEPS, 2, 2, 2, 640), np.float32)
     audio[:, 1, :, 0] *= 30  # Unclipped, the second group would decide each step.

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from tests.models import TINY
 from wmjax.errors import InputError
 from wmjax.network.config import ModelConfig
 from wmjax.network.grow import grow
@@ -13,18 +14,7 @@ from wmjax.network.network import apply, init, init_state, step
 from wmjax.network.recurrence import min_gru
 from wmjax.signal.stft import istft, stft
 
-SMALL = ModelConfig(
-    window=64,
-    hop=32,
-    subbands=16,
-    resolved=8,
-    bands=4,
-    channels=8,
-    blocks=2,
-    hidden=8,
-    shared=2,
-    states=4,
-)
+SMALL = replace(TINY, blocks=2)
 AUDIO = np.random.default_rng(0).standard_normal((2, 1280), np.float32)
 run = jax.jit(apply)
 

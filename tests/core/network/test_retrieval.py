@@ -4,15 +4,12 @@ import jax
 import numpy as np
 import pytest
 
-from wmjax.network.config import ModelConfig
+from tests.models import TINY
 from wmjax.network.grow import grow
 from wmjax.network.network import apply, enrol, init
 from wmjax.network.retrieval import HEADS, Enrolment, blend, init_retrieval
 
-SMALL = ModelConfig(
-    window=64, hop=32, subbands=16, resolved=8, bands=4, channels=8, hidden=8, shared=2, states=4
-)
-CONFIG = replace(SMALL, retrievals=2)
+CONFIG = replace(TINY, retrievals=2)
 
 
 def by_hand(retrieval, own, pieces, segment):
@@ -53,7 +50,7 @@ def test_the_blend_is_a_softmax_of_zncc_over_every_used_piece(segment):
 
 def test_a_grown_network_starts_near_its_parent_and_hears_the_sample():
     audio, first, second = np.random.default_rng(0).standard_normal((3, 1, 1280), np.float32)
-    parent = init(SMALL, 1)
+    parent = init(TINY, 1)
     parent = replace(parent, last=parent.last._replace(matrix=20 * parent.last.matrix))
     network = grow(parent, CONFIG)
     keep = jax.jit(lambda sample: apply(network, audio, enrolment=enrol(network, sample)))
@@ -74,3 +71,5 @@ def test_only_the_middle_of_the_samples_band_is_heard(hertz, share):
         return np.std(changed - plain)
 
     assert change(6000) / change(0) == pytest.approx(share, abs=0.1)
+    # At 0 Hz the tone is its own swell, a little of which leaks past 80 Hz in a frame.
+    assert hertz == 0 or (change(6000) > 1e-3) == bool(share)

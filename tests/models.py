@@ -1,0 +1,7 @@
+"""A network small enough to compile quickly."""
+
+from wmjax.network.config import ModelConfig
+
+TINY = ModelConfig(
+    window=64, hop=32, subbands=16, resolved=8, bands=4, channels=8, hidden=8, shared=2, states=4
+)
