@@ -32,9 +32,7 @@ def denoise(
 ) -> Float[Array, " samples"]:
     frame_mask = clip.live(network.config.grid)[None]
     part = None if part is None else part[None]
-    enhanced = apply(
-        network, clip.audio[None], frame_mask, part=part, enrolment=enrolment, buzz=part is None
-    )[0]
+    enhanced = apply(network, clip.audio[None], frame_mask, part=part, enrolment=enrolment)[0]
     return without_infrasound(network.config, enhanced)
 
 

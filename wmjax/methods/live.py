@@ -19,9 +19,6 @@ if TYPE_CHECKING:
 
     from wmjax.signal.clip import Clip
 
-_RESIDUAL = 0.04
-"""The share of the input that is mixed back, which restores faint speech that the network took."""
-
 
 class LiveParams(NamedTuple):
     network: Network
@@ -32,13 +29,7 @@ def _run(
     settings: None, params: LiveParams, prepared: None, clip: Clip
 ) -> Float[Array, " samples"]:
     frame_mask = clip.live(params.network.config.grid)[None]
-    return _with_residual(
-        apply(params.network, clip.audio[None], frame_mask, buzz=True)[0], clip.audio
-    )
-
-
-def _with_residual(enhanced: Array, noisy: Array) -> Array:
-    return enhanced + _RESIDUAL * (noisy - enhanced)
+    return apply(params.network, clip.audio[None], frame_mask)[0]
 
 
 def check_live(config: ModelConfig) -> None:
@@ -56,8 +47,8 @@ def _grid(settings: None, params: LiveParams) -> Grid:
 def _step(
     settings: None, params: LiveParams, state: list[Array], spectrum: Complex[Array, " bins"]
 ) -> tuple[list[Array], Complex[Array, " bins"]]:
-    state, enhanced = step(params.network, state, spectrum[None], buzz=True)
-    return state, _with_residual(enhanced[0], spectrum)
+    state, enhanced = step(params.network, state, spectrum[None])
+    return state, enhanced[0]
 
 
 @functools.cache
@@ -70,5 +61,5 @@ LIVE = Method[None, LiveParams](
     summary="The causal form of `learned`, which `wmjax live` runs.",
     run=_run,
     params=_shipped,
-    causal=Causal(_grid, lambda settings, params: init_state(params.network, buzz=True), _step),
+    causal=Causal(_grid, lambda settings, params: init_state(params.network), _step),
 )

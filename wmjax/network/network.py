@@ -12,7 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from wmjax.network import layers
-from wmjax.network.buzz import buzz_gain
 from wmjax.network.config import ModelConfig, high_pass
 from wmjax.network.features import FEATURES, aligned, spectral_features
 from wmjax.network.layers import Block, Dense, Weights, product
@@ -85,7 +84,6 @@ def apply(
     *,
     part: Float[Array, "batch samples"] | None = None,
     enrolment: Enrolment | None = None,
-    buzz: bool = False,
     unroll: bool = False,
 ) -> Float[Array, "batch samples"]:
     """Enhance audio whose RMS is near one.
@@ -94,7 +92,6 @@ def apply(
         frame_mask: False for the frames of `network.config.grid` that are padding.
         part: A share of `audio`, to be filtered in its place.
         enrolment: From `enrol`: the voice to keep, for a network with retrievals.
-        buzz: Also apply `buzz_gain`, which is no part of training.
         unroll: Slower to compile, and faster to train.
     """
     config = network.config
@@ -104,7 +101,7 @@ def apply(
     outputs = _outputs(time, network, spectrum, unroll, enrolment)
     if part is not None:
         _, spectrum = _analyse(config, part, frame_mask)
-    filtered = _deep_filter(time, spectrum, outputs, buzz)[max(config.lookahead, 0) :]
+    filtered = _deep_filter(time, spectrum, outputs)[max(config.lookahead, 0) :]
     return jax.vmap(lambda each: istft(each, audio.shape[1], config.grid), 1)(filtered)
 
 
@@ -129,16 +126,14 @@ def without_infrasound(
     return jnp.fft.irfft(jnp.fft.rfft(audio) * passed, samples) if config.low_cut else audio
 
 
-def init_state(network: Network, batch: int = 1, *, buzz: bool = False) -> list[Array]:
+def init_state(network: Network, batch: int = 1) -> list[Array]:
     """The state of a causal network before its first frame."""
     frame = jnp.zeros((batch, network.config.grid.bins), jnp.complex64)
-    return jax.tree.map(
-        jnp.zeros_like, jax.eval_shape(functools.partial(step, buzz=buzz), network, [], frame)[0]
-    )
+    return jax.tree.map(jnp.zeros_like, jax.eval_shape(step, network, [], frame)[0])
 
 
 def step(
-    network: Network, state: list[Array], frame: Complex[Array, "batch bins"], *, buzz: bool = False
+    network: Network, state: list[Array], frame: Complex[Array, "batch bins"]
 ) -> tuple[list[Array], Complex[Array, "batch bins"]]:
     """Take one frame, and return the enhanced one of `lookahead` frames before.
 
@@ -147,9 +142,7 @@ def step(
     if not network.config.causal:
         raise ValueError("only a causal network runs frame by frame")
     time = OneFrame(network.config, len(frame), state)
-    filtered = _deep_filter(
-        time, frame[None], _outputs(time, network, frame[None], unroll=True), buzz
-    )
+    filtered = _deep_filter(time, frame[None], _outputs(time, network, frame[None], unroll=True))
     return time.new_state, filtered[0]
 
 
@@ -207,14 +200,12 @@ def _deep_filter(
     time: Timeline,
     spectrum: Complex[Array, "frames batch bins"],
     outputs: Float[Array, "frames batch bands outputs"],
-    buzz: bool,
 ) -> Complex[Array, "frames batch bins"]:
     """Add complex multiples of each resolved bin in three frames to it, then apply the gain."""
     config, lag = time.config, max(time.config.lookahead, 0)
     parts = jnp.split(outputs, outputs.shape[-1] * config.bands // config.subbands, -1)
     logits, *taps = (part.reshape(*spectrum.shape[:2], config.subbands) for part in parts)
     filtered = time.delay(spectrum, lag) if lag else spectrum
-    gain = buzz_gain(time, filtered) if buzz else 1
     if resolved := config.resolved:
         frames = filtered, *(aligned(time, filtered, each) for each in config.neighbours)
         change = sum(
@@ -223,4 +214,4 @@ def _deep_filter(
         )
         filtered += jnp.pad(change, [(0, 0), (0, 0), (1, config.grid.bins - 1 - resolved)])
     fixed = high_pass(config.grid.hertz(config.rate), config.low_cut)
-    return filtered * (gain * product(jax.nn.sigmoid(logits), config.to_bins() * fixed))
+    return filtered * product(jax.nn.sigmoid(logits), config.to_bins() * fixed)
