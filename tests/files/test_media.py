@@ -17,11 +17,11 @@ from scipy.signal import correlate
 from tests.media import SECONDS, TAGS, Sound, decoded, described, make, picture, sweeps
 from wmjax.errors import InputError
 from wmjax.files.audio import find_audio, read_audio
-from wmjax.files.media import open_media
-from wmjax.files.output import write_media
-from wmjax.files.plan import plan_output
-from wmjax.files.remux import Sound as Replacement
-from wmjax.files.wav import write_wav
+from wmjax.media.output import write_media
+from wmjax.media.plan import plan_output
+from wmjax.media.remux import Sound as Replacement
+from wmjax.media.source import open_media
+from wmjax.media.wav import write_wav
 
 ANY, HIGH = (8000, 16_000, 44_100, 48_000), (32_000, 44_100, 48_000)
 NARROW, WIDE = ("mono", "stereo"), ("mono", "stereo", "5.1")
@@ -53,7 +53,7 @@ def rewrite(source, name=None):
             Replacement(map(np.negative, media.blocks(track)), track.header, encoding, track)
             for track, encoding in plan.tracks
         ]
-        notes = write_media(plan.path, plan.format, sounds, media, film=plan.film)
+        notes = write_media(plan.path, plan.path, plan.format, sounds, media, film=plan.film)
     return plan.path, plan.notes + notes
 
 

@@ -29,8 +29,8 @@ from wmjax.enhancer import Enhancer
 from wmjax.enhancer.choice import choose_method
 from wmjax.errors import InputError
 from wmjax.files.figures import SHOWN_SECONDS
-from wmjax.files.media import open_media
-from wmjax.files.plan import plan_output
+from wmjax.media.plan import plan_output
+from wmjax.media.source import open_media
 from wmjax.methods.table import ALL_NAMES, DEFAULT, find_method
 
 ARGUMENTS = ("INPUT", "OUTPUT")

@@ -13,11 +13,11 @@ from wmjax.cli.ledger import Ledger
 from wmjax.cli.main import complain
 from wmjax.cli.rewrite import WORKERS, Advance, Rewriter, draw, progress
 from wmjax.errors import InputError
-from wmjax.files.containers import NoSoundError, SilentError
-from wmjax.files.formats import SUFFIXES
-from wmjax.files.media import open_media
-from wmjax.files.plan import plan_output
 from wmjax.files.tree import find_files
+from wmjax.media.containers import NoSoundError, SilentError
+from wmjax.media.formats import SUFFIXES
+from wmjax.media.plan import plan_output
+from wmjax.media.source import open_media
 
 _MOST_NAMED = 20
 

@@ -15,13 +15,14 @@ import numpy as np
 from wmjax.cli.voices import Voices
 from wmjax.enhancer import Enhancer
 from wmjax.errors import InputError
+from wmjax.files.atomic import writing
 from wmjax.files.audio import read_audio, read_mono
 from wmjax.files.figures import SHOWN_SECONDS, save_figure, spectrogram_figure
-from wmjax.files.media import Media, Track
-from wmjax.files.output import write_media, write_pipe
-from wmjax.files.plan import Plan
-from wmjax.files.remux import Sound
 from wmjax.files.samples import downmix
+from wmjax.media.output import write_media, write_pipe
+from wmjax.media.plan import Plan
+from wmjax.media.remux import Sound
+from wmjax.media.source import Media, Track
 
 WORKERS = min(os.cpu_count() or 1, 4)
 
@@ -67,9 +68,9 @@ class Rewriter(NamedTuple):
         ]
         try:
             if pipe is None:
-                return plan.notes + write_media(
-                    plan.path, plan.format, sounds, media, film=plan.film
-                )
+                with writing(plan.path) as draft:
+                    lost = write_media(plan.path, draft, plan.format, sounds, media, film=plan.film)
+                return plan.notes + lost
             write_pipe(pipe, sounds[0], media)
         except FloatingPointError as error:
             raise InputError(f"{media.name}: {error}") from error

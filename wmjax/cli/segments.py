@@ -20,8 +20,8 @@ from wmjax.cli.outputs import check_output, define_overwrite
 from wmjax.cli.rewrite import progress
 from wmjax.enhancer.segments import PAUSE, find_segments
 from wmjax.errors import InputError
-from wmjax.files.media import open_media
 from wmjax.files.segments import Segment, check_suffix, write_segments
+from wmjax.media.source import open_media
 
 ARGUMENTS = ("INPUT", "OUTPUT")
 

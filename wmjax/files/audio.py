@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from wmjax.files.formats import FORMATS, SUFFIXES, Header
-from wmjax.files.media import BLOCK, has_sound, open_media
-from wmjax.files.output import write_media
-from wmjax.files.plan import choose_encoding, format_of
-from wmjax.files.remux import Sound
+from wmjax.files.atomic import writing
 from wmjax.files.samples import downmix, resample_blocks
 from wmjax.files.tree import find_files
+from wmjax.media.formats import FORMATS, SUFFIXES, Header
+from wmjax.media.output import write_media
+from wmjax.media.plan import choose_encoding, format_of
+from wmjax.media.remux import Sound
+from wmjax.media.source import BLOCK, has_sound, open_media
 from wmjax.signal.stft import RATE
 
 if TYPE_CHECKING:
@@ -97,4 +98,6 @@ def write_audio(path: Path, samples: np.ndarray, rate: int, subtype: str = "FLOA
 
 def write_blocks(path: Path, blocks: Iterable[np.ndarray], like: Header) -> None:
     """Write a recording atomically, in the encoding of `like` where the format allows."""
-    write_media(path, format_of(path), [Sound(blocks, like, choose_encoding(path, like))])
+    sound = Sound(blocks, like, choose_encoding(path, like))
+    with writing(path) as draft:
+        write_media(path, draft, format_of(path), [sound])

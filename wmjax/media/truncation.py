@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import av
 from av.container import InputContainer
 
-from wmjax.files.containers import MediaError, Part, is_film, kind_of, packets
-from wmjax.files.parts import CUT_SHORT, after_id3, has_inner_tags, xing_end
-from wmjax.files.wav import declares_nothing
+from wmjax.media.containers import MediaError, Part, is_film, kind_of, packets
+from wmjax.media.parts import CUT_SHORT, after_id3, has_inner_tags, xing_end
+from wmjax.media.wav import declares_nothing
 
 # These count a stream's samples. Most others give a guess from the file's size.
 _COUNTING = ("aiff", "au", "caf", "nistsphere", "flac", "wv", "tta", "ape", "tak", "mov", "mp3")

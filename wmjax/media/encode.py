@@ -14,10 +14,10 @@ import numpy as np
 from av.container import OutputContainer
 
 from wmjax.errors import InputError
-from wmjax.files.containers import padding_of, set_padding
-from wmjax.files.formats import Format, Header, codecs_for, is_native
-from wmjax.files.samples import hold_peaks, quantise, resample_blocks
-from wmjax.files.sndfile import SPHERE_SUBTYPES, vorbis_order
+from wmjax.media.containers import padding_of, set_padding
+from wmjax.media.formats import Format, Header, codecs_for, is_native
+from wmjax.media.samples import hold_peaks, quantise, resample_blocks
+from wmjax.media.sndfile import SPHERE_SUBTYPES, vorbis_order
 
 _MOST_OVERSHOOT = 4
 # For channels that name no speakers. FFmpeg's own choice for three has a subwoofer.

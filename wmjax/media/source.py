@@ -15,7 +15,7 @@ import numpy as np
 from av.container import InputContainer
 
 from wmjax.errors import InputError
-from wmjax.files.containers import (
+from wmjax.media.containers import (
     MediaError,
     NoSoundError,
     SilentError,
@@ -25,13 +25,13 @@ from wmjax.files.containers import (
     packets,
     sounds_of,
 )
-from wmjax.files.decode import decode, first_frame
-from wmjax.files.formats import Header, subtype_of
-from wmjax.files.parts import CUT_SHORT, find_parts, first_link
-from wmjax.files.samples import check_limits, resample_blocks
-from wmjax.files.sndfile import nominal_bit_rate
-from wmjax.files.unfinished import unfilled_sizes
-from wmjax.files.wav import Chunk, Wav, is_extensible, is_pcm, read_wav
+from wmjax.media.decode import decode, first_frame
+from wmjax.media.formats import Header, subtype_of
+from wmjax.media.parts import CUT_SHORT, find_parts, first_link
+from wmjax.media.samples import check_limits, resample_blocks
+from wmjax.media.sndfile import nominal_bit_rate
+from wmjax.media.unfinished import unfilled_sizes
+from wmjax.media.wav import Chunk, Wav, is_extensible, is_pcm, read_wav
 
 BLOCK = 1 << 16
 """Every block but the last of a recording has at least this many samples."""

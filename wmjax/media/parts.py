@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 from av.container import InputContainer
 
-from wmjax.files.containers import MediaError, Part, id3_size, kind_of, packets
-from wmjax.files.wav import declares_nothing, read_wav
+from wmjax.media.containers import MediaError, Part, id3_size, kind_of, packets
+from wmjax.media.wav import declares_nothing, read_wav
 
 # How another file of the same kind begins, and how many bytes before the pattern.
 _ID3 = rb"ID3[\x02-\x04]\0.[\0-\x7f]{4}[A-Z\0]{3}"

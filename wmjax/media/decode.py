@@ -12,7 +12,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from wmjax.files.containers import (
+from wmjax.media.containers import (
     MediaError,
     Part,
     is_film,
@@ -20,7 +20,7 @@ from wmjax.files.containers import (
     opening,
     sounds_of,
 )
-from wmjax.files.truncation import (
+from wmjax.media.truncation import (
     MISSING,
     check_length,
     declared_seconds,

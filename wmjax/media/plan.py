@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wmjax.errors import InputError
-from wmjax.files.containers import is_film
-from wmjax.files.encode import Encoding, find_encoding
-from wmjax.files.formats import FORMATS, READ_ONLY, Format, Header, codecs_for, is_native
-from wmjax.files.media import Media, Track
+from wmjax.media.containers import is_film
+from wmjax.media.encode import Encoding, find_encoding
+from wmjax.media.formats import FORMATS, READ_ONLY, Format, Header, codecs_for, is_native
+from wmjax.media.source import Media, Track
 
 
 class Plan(NamedTuple):

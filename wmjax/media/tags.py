@@ -13,10 +13,10 @@ from typing import BinaryIO, NamedTuple
 import av
 from av.container import OutputContainer
 
-from wmjax.files.containers import id3_size, is_cover, kind_of, opening
-from wmjax.files.formats import Format
-from wmjax.files.media import Media
-from wmjax.files.parts import first_link, tags_start
+from wmjax.media.containers import id3_size, is_cover, kind_of, opening
+from wmjax.media.formats import Format
+from wmjax.media.parts import first_link, tags_start
+from wmjax.media.source import Media
 
 # These describe the old encoding, and the muxer writes its own.
 _TECHNICAL = re.compile(

@@ -11,7 +11,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from wmjax.files.samples import quantise
+from wmjax.media.samples import quantise
 
 SPHERE_SUBTYPES = {
     "pcm_s8": "PCM_S8",

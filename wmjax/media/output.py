@@ -10,39 +10,38 @@ from typing import BinaryIO
 import av
 
 from wmjax.errors import InputError
-from wmjax.files import tags, wav
-from wmjax.files.atomic import writing
-from wmjax.files.encode import add_encoder, encode, prepare
-from wmjax.files.formats import Format
-from wmjax.files.media import Media
-from wmjax.files.remux import Remuxer, Sound, muxing
-from wmjax.files.sndfile import write_sphere
+from wmjax.media import tags, wav
+from wmjax.media.encode import add_encoder, encode, prepare
+from wmjax.media.formats import Format
+from wmjax.media.remux import Remuxer, Sound, muxing
+from wmjax.media.sndfile import write_sphere
+from wmjax.media.source import Media
 
 
 def write_media(
     path: Path,
+    draft: Path,
     format: Format,
     sounds: Sequence[Sound],
     media: Media | None = None,
     *,
     film: bool = False,
 ) -> list[str]:
-    """Write a file atomically, and return notes on what of `media` it could not hold."""
+    """Write the `draft` that will become `path`, and return notes on what it could not hold."""
     sounds = [_prepared(path, sound) for sound in sounds]
     (blocks, like, encoding, _), lost = sounds[0], []
-    with writing(path) as draft:
-        try:
-            if format.muxer == "nist":
-                write_sphere(draft, blocks, like.rate, like.channels, encoding.codec, encoding.bits)
-            elif format.muxer in ("wav", "w64"):
-                rf64 = path.suffix.lower() == ".rf64" or like.format == "RF64"
-                form = "rf64" if rf64 and format.muxer == "wav" else format.muxer
-                with draft.open("wb") as file:
-                    _write_wav(file, sounds[0], media, form)
-            else:
-                lost = Remuxer(path, draft, format, media, film).write(sounds)
-        except av.FFmpegError as error:
-            raise OSError(error.errno, error.strerror) from error
+    try:
+        if format.muxer == "nist":
+            write_sphere(draft, blocks, like.rate, like.channels, encoding.codec, encoding.bits)
+        elif format.muxer in ("wav", "w64"):
+            rf64 = path.suffix.lower() == ".rf64" or like.format == "RF64"
+            form = "rf64" if rf64 and format.muxer == "wav" else format.muxer
+            with draft.open("wb") as file:
+                _write_wav(file, sounds[0], media, form)
+        else:
+            lost = Remuxer(path, draft, format, media, film).write(sounds)
+    except av.FFmpegError as error:
+        raise OSError(error.errno, error.strerror) from error
     return [f"{path}: cannot hold {', '.join(lost)}"] if lost else []
 
 

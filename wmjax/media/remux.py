@@ -16,12 +16,12 @@ import numpy as np
 from av.container import OutputContainer
 
 from wmjax.errors import InputError
-from wmjax.files import tags
-from wmjax.files.containers import Part, is_cover, is_film, kind_of, naming, opening, packets
-from wmjax.files.encode import Encoding, add_encoder, encode
-from wmjax.files.formats import Format, Header, is_native
-from wmjax.files.media import Media, Track
-from wmjax.files.sndfile import write_vorbis
+from wmjax.media import tags
+from wmjax.media.containers import Part, is_cover, is_film, kind_of, naming, opening, packets
+from wmjax.media.encode import Encoding, add_encoder, encode
+from wmjax.media.formats import Format, Header, is_native
+from wmjax.media.sndfile import write_vorbis
+from wmjax.media.source import Media, Track
 
 _COVERS = ("mp3", "flac", "mp4")
 

@@ -1,0 +1,1 @@
+"""Containers, codecs and tags, through FFmpeg. `wmjax.files.audio` is the way in."""
