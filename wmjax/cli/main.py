@@ -31,6 +31,7 @@ COMMANDS = {
     "demo": "Enhance the bundled example, and draw it before and after.",
     "enhance": "Remove noise from a recording or a video, or from a folder of them.",
     "live": "Remove noise from raw PCM as it arrives, from stdin to stdout.",
+    "export": "Write the live model as one ONNX graph, for use in other programs.",
     "evaluate": "Score one or more systems against clean speech.",
     "suite": "Mix a suite of test recordings from speech, noises and rooms.",
     "corpus": "Build a corpus from clean speech.",
