@@ -1,6 +1,7 @@
 """`wmjax.Stream`, and the pure step behind it."""
 
 import dataclasses
+import functools
 import itertools
 import tracemalloc
 
@@ -16,6 +17,7 @@ from scipy import signal
 import wmjax
 from wmjax import InputError, Stream
 from wmjax.enhancer import live
+from wmjax.enhancer.stream import stream_recording
 from wmjax.methods.method import Causal, Method
 from wmjax.methods.table import LIVE_NAMES, NAMES
 from wmjax.metrics import output_snr
@@ -200,6 +202,57 @@ def test_strength_mixes_in_the_delayed_input():
     audio = hiss(3000)
     full, part = (through(Stream(RATE, method=HALVE, strength=s), audio) for s in (1, 0.25))
     np.testing.assert_allclose(part, 0.25 * full + 0.75 * audio, atol=1e-7)
+
+
+def test_strength_fades_to_a_new_value_within_a_frame_and_compiles_nothing(caplog):
+    tone = np.sin(np.arange(8000, dtype=np.float32) * (2 * np.pi / 64)) / 2
+    full, stream = through(Stream(RATE, method=scaling(0)), tone), Stream(RATE, method=scaling(0))
+    with jax.log_compiles():
+        before = stream.process(tone[:4000])
+        stream.strength = 0.25
+        found = np.concatenate([before, stream.process(tone[4000:])])[stream.delay :]
+    assert not caplog.records
+    np.testing.assert_array_equal(before[stream.delay :], full[: 4000 - stream.delay])
+    np.testing.assert_allclose(found[4000:], 0.75 * tone[4000 : len(found)], atol=1e-6)
+    # A click would bend the wave far more than the tone itself does.
+    assert abs(np.diff(found, 2)).max() < abs(np.diff(tone, 2)).max()
+    with pytest.raises(InputError, match="between 0 and 1"):
+        stream.strength = np.nan
+    assert stream.strength == stream.settings.strength == 0.25
+
+
+def test_the_pure_step_takes_the_streams_strength_unless_it_is_given_one():
+    stream = Stream(RATE, method=scaling(0), strength=0.25)
+    first, second = hiss(2, stream.hop, 1)
+    step = jax.jit(functools.partial(live.step, stream.settings, stream.params))
+    state, _ = step(stream.state, first)
+    np.testing.assert_allclose(step(state, second)[1], 0.75 * first, atol=1e-7)
+    np.testing.assert_allclose(step(state, second, 0.5)[1], 0.5 * first, atol=1e-7)
+
+
+@pytest.mark.parametrize("length", [0, 1, 300, 4096, 4097, 40_000])
+def test_a_recording_comes_out_as_the_stream_gives_it(length):
+    audio = hiss(length, 2) + np.float32(0.1)
+    blocks = list(stream_recording(iter(np.split(audio, [0, 7, 5000])), RATE, "omlsa", None, 0.8))
+    wanted = through(Stream(RATE, 2, "omlsa", strength=0.8), audio)
+    np.testing.assert_allclose(np.concatenate([audio[:0], *blocks]), wanted, atol=1e-6)
+
+
+def test_a_recording_is_read_only_as_far_as_its_output_is_wanted():
+    blocks = iter([hiss(1000)] * 100)
+    assert next(stream_recording(blocks, RATE, HALVE)).ndim == 1
+    assert len(list(blocks)) > 90
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", LIVE_NAMES)
+def test_the_step_serializes_with_jax_export(method, sentence):
+    stream = Stream(RATE, method=method)
+    hops, state = sentence[1][: 20 * stream.hop].reshape(20, -1, 1), stream.state
+    step = jax.jit(functools.partial(live.step, stream.settings, stream.params))
+    loaded = jax.export.deserialize(jax.export.export(step)(state, hops[0]).serialize())
+    found = jax.lax.scan(loaded.call, state, hops)[1].ravel()
+    assert output_snr(stream.process(hops.ravel())[stream.hop :], found[: -stream.hop]) > 80
 
 
 def test_the_output_stays_within_full_scale():

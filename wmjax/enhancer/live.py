@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from wmjax.enhancer import linking, treble
+from wmjax.enhancer import high_band, linking
 from wmjax.signal.frames import select
 from wmjax.signal.stft import RATE, Grid, power, windowed_dft
 
@@ -55,40 +55,60 @@ class State(NamedTuple):
     """All that a stream remembers. Nothing in it counts or sums without bound.
 
     Attributes:
-        method: The method's own state, for each channel.
+        method: The leaves of the method's own state, for each channel. As a plain list, they
+            serialize whatever types the method uses.
         input: The samples that the next frame shares with earlier ones.
         output: What earlier frames add to those samples.
         offset: The running mean of the input, which is its DC offset.
         weight: How much sound `offset` rests on, from 0 to 1.
         likeness: What `linking` knows of the channels.
-        treble: The noise above 8 kHz, for each channel.
+        high_band: The noise above 8 kHz, for each channel.
     """
 
-    method: Any
+    method: list[Array]
     input: Float[Array, "channels overlap"]
     output: Float[Array, "channels overlap"]
     offset: Float[Array, " channels"]
     weight: Float[Array, " channels"]
     likeness: linking.State
-    treble: treble.State
+    high_band: high_band.State
+
+
+for _kind in (State, linking.State, high_band.State):
+    jax.export.register_namedtuple_serialization(_kind, serialized_name=f"{_kind.__module__}.State")
 
 
 def init(settings: Settings, params: Any) -> State:
-    """The state before the first sample."""
+    """The state before the first sample, for the `settings` and `params` of a `Stream`."""
     channels, grid = settings.channels, settings.grid
     method = jax.vmap(lambda: settings.causal.init(settings.method, params), axis_size=channels)()
     overlap, each = jnp.zeros((channels, grid.size - grid.hop)), jnp.zeros(channels)
     bins = settings.inner.bins
-    above = jax.vmap(lambda: treble.init(max(grid.bins - bins, 0)), axis_size=channels)()
-    return State(method, overlap, overlap, each, each, linking.init(channels, bins), above)
+    above = jax.vmap(lambda: high_band.init(max(grid.bins - bins, 0)), axis_size=channels)()
+    likeness = linking.init(channels, bins)
+    return State(jax.tree.leaves(method), overlap, overlap, each, each, likeness, above)
 
 
 def step(
-    settings: Settings, params: Any, state: State, samples: Float[ArrayLike, "hop channels"]
+    settings: Settings,
+    params: Any,
+    state: State,
+    samples: Float[ArrayLike, "hop channels"],
+    strength: Float[ArrayLike, "..."] | None = None,
 ) -> tuple[State, Float[Array, "hop channels"]]:
-    """Take `grid.hop` samples, and return those of `grid.size - grid.hop` before, enhanced.
+    """Enhance one hop.
 
-    It cannot raise under `jit`, so a NaN or a sample beyond `LOUDEST` counts as zero.
+    Args:
+        settings: Those of a `Stream`.
+        params: The method's parameters.
+        state: From `init`, or from the step before.
+        samples: The next `settings.grid.hop` samples, by channels. The step cannot raise under
+            `jit`, so a NaN or a sample beyond `LOUDEST` counts as zero.
+        strength: Takes the place of `settings.strength`, and may be traced. It is one number, or
+            one for each sample of the hop.
+
+    Returns:
+        The next state, and a hop of enhanced samples that lag by `grid.size - grid.hop`.
     """
     grid, inner = settings.grid, settings.inner
     samples = jnp.asarray(samples, state.input.dtype).T
@@ -104,13 +124,15 @@ def step(
     method, enhanced = jax.vmap(advance)(state.method, low, usable)
     likeness, gain = linking.step(state.likeness, low, enhanced, inner.hop / RATE)
 
-    above, gain = jax.vmap(functools.partial(_whole_band, settings))(state.treble, spectrum, gain)
+    whole_band = jax.vmap(functools.partial(_whole_band, settings))
+    above, gain = whole_band(state.high_band, spectrum, gain)
 
     output = jnp.fft.irfft(spectrum * gain, grid.size) * _synthesis_taper(grid)
     output += jnp.pad(state.output, [(0, 0), (0, grid.hop)])
     ceiling = jnp.maximum(abs(frame).max(), 1)
     done = jnp.clip(output[:, : grid.hop], -ceiling, ceiling)
-    done = settings.strength * done + (1 - settings.strength) * frame[:, : grid.hop]
+    share = jnp.reshape(settings.strength if strength is None else strength, (1, -1))
+    done = share * done + (1 - share) * frame[:, : grid.hop]
     kept = frame[:, grid.hop :], output[:, grid.hop :]
     return State(method, *kept, offset, weight, likeness, above), done.T
 
@@ -136,26 +158,28 @@ def _follow_offset(
 
 
 def _advance(
-    settings: Settings, params: Any, state: Any, spectrum: Array, usable: Array
-) -> tuple[Any, Complex[Array, " bins"]]:
+    settings: Settings, params: Any, leaves: list[Array], spectrum: Array, usable: Array
+) -> tuple[list[Array], Complex[Array, " bins"]]:
     """The method's step. A frame that ends in digital silence is not `usable`, and leaves no trace.
 
     A tracker would take it for the noise floor. The state may then be old, so no bin may grow.
     """
+    start = jax.eval_shape(lambda: settings.causal.init(settings.method, params))
+    state = jax.tree.unflatten(jax.tree.structure(start), leaves)
     new, enhanced = settings.causal.step(settings.method, params, state, spectrum)
     capped = enhanced * _fall(power(spectrum), power(enhanced))
-    return select(usable, (new, enhanced), (state, capped))
+    return select(usable, (jax.tree.leaves(new), enhanced), (leaves, capped))
 
 
 def _whole_band(
-    settings: Settings, state: treble.State, spectrum: Complex[Array, " bins"], gain: Array
-) -> tuple[treble.State, Complex[Array, " bins"]]:
+    settings: Settings, state: high_band.State, spectrum: Complex[Array, " bins"], gain: Array
+) -> tuple[high_band.State, Complex[Array, " bins"]]:
     """Cut the method's gain to the stream's bins, or extend it."""
     if len(spectrum) <= len(gain):
         return state, gain[: len(spectrum)]
     powers, octave = power(spectrum), slice(len(gain) // 2, len(gain))
     below = _fall(power(spectrum[octave] * gain[octave]).sum(), powers[octave].sum())
-    state, above = treble.step(state, powers[len(gain) :], below, settings.inner.hop / RATE)
+    state, above = high_band.step(state, powers[len(gain) :], below, settings.inner.hop / RATE)
     return state, jnp.concatenate([gain, above])
 
 

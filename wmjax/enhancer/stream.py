@@ -1,10 +1,12 @@
-"""A live stream, in blocks of any size."""
+"""A live stream in blocks of any size, and a whole recording run as such a stream."""
 
 from __future__ import annotations
 
+import dataclasses
 import functools
+import itertools
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -35,10 +37,14 @@ class Stream:
         strength: From 0, the input delayed, to 1, the method's full effect.
 
     Attributes:
+        strength: It may be set at any time. The output fades to the new value within a frame.
         delay: The samples by which the output lags the input.
         settings, params, state: The arguments of `wmjax.enhancer.live.step`.
-        hop: The samples that it takes.
+        hop: The samples that this step takes.
     """
+
+    _hops = 1
+    """The hops that are gathered for each call of the compiled program."""
 
     def __init__(
         self,
@@ -52,24 +58,34 @@ class Stream:
             if not isinstance(count, numbers.Real) or count % 1 or count < 1:
                 raise InputError(f"stream: the {name} must be a whole number over 0, not {count!r}")
         check_limits("stream", rate, channels, 0)
-        if not 0 <= strength <= 1:
-            raise InputError(f"the strength must lie between 0 and 1, not {strength}")
+        self.strength = strength
         found = method_for(LIVE_NAMES[0] if method is None and params is None else method, params)
         if found.causal is None:
             raise InputError(f"{found.name} cannot run live; choose from {', '.join(LIVE_NAMES)}")
         cache_compilations()
         self.params = params_for(params, found)
         inner = found.causal.grid(found.settings, self.params)
-        self.settings = live.Settings(
-            found.causal, found.settings, inner, int(rate), int(channels), float(strength)
-        )
-        self.hop, self.delay = self.settings.grid.hop, self.settings.grid.size
-        arguments = self.settings, self.params
-        self._start, self._step = _compiled(
-            Choice((self.settings, identity(self.params)), arguments)
-        )
+        settings = live.Settings(found.causal, found.settings, inner, int(rate), int(channels))
+        self._settings, grid = settings, settings.grid
+        self.hop, self.delay = self._hops * grid.hop, grid.size + (self._hops - 1) * grid.hop
+        choice = Choice((settings, identity(self.params)), (settings, self.params))
+        self._start, self._step = _compiled(choice, self._hops)
         self._like = np.empty((0,) if channels == 1 else (0, int(channels)), np.float32)
         self._restart()
+
+    @property
+    def strength(self) -> float:
+        return self._strength
+
+    @strength.setter
+    def strength(self, strength: float) -> None:
+        if not 0 <= strength <= 1:
+            raise InputError(f"the strength must lie between 0 and 1, not {strength}")
+        self._strength = float(strength)
+
+    @property
+    def settings(self) -> live.Settings:
+        return dataclasses.replace(self._settings, strength=self.strength)
 
     def process(self, block: ArrayLike) -> np.ndarray:
         """Take samples, or samples by channels, and return as many, from `delay` before.
@@ -78,7 +94,7 @@ class Stream:
         otherwise float32. A block that is refused leaves the stream as it was.
         """
         samples = self._checked(block)
-        done = self._advance(samples.reshape(-1, self.settings.channels))
+        done = self._advance(samples.reshape(-1, self._settings.channels))
         self._like = np.empty_like(samples[:0])
         return self._shaped(done)
 
@@ -91,8 +107,8 @@ class Stream:
         return self._shaped(tail)
 
     def _restart(self) -> None:
-        self.state = self._start
-        self._ready = np.zeros((self.hop, self.settings.channels), np.float32)
+        self.state, self._applied = self._start, self.strength
+        self._ready = np.zeros((self.hop, self._settings.channels), np.float32)
         self._waiting = self._ready[:0]
 
     def _advance(self, samples: np.ndarray) -> np.ndarray:
@@ -100,7 +116,9 @@ class Stream:
         waiting = np.concatenate([self._waiting, samples], dtype=np.float32)
         state, ready, whole = self.state, [self._ready], len(waiting) // self.hop * self.hop
         for start in range(0, whole, self.hop):
-            state, enhanced = self._step(state, waiting[start : start + self.hop])
+            fade = np.array([self._applied, strength := self.strength], np.float32)
+            state, enhanced = self._step(state, waiting[start : start + self.hop], fade)
+            self._applied = strength
             ready.append(np.asarray(enhanced))
         done = np.concatenate(ready)
         self.state = state
@@ -117,24 +135,73 @@ class Stream:
             given = np.asarray(block)
         except ValueError as error:
             raise InputError("audio: its rows differ in length") from error
-        channels = self.settings.channels
+        channels = self._settings.channels
         if given.shape[1:] != (channels,) and (given.ndim, channels) != (1, 1):
             wanted = "(samples,)" if channels == 1 else f"(samples, {channels})"
             raise InputError(f"audio: expected {wanted}, not the shape {given.shape}")
         # `as_samples` guesses their width from the loudest, which would change with the block.
         if given.dtype == np.int64 and np.abs(given).max(initial=0) > 2**15:
             raise InputError("audio: Python's integers are taken for 16-bit PCM; pass int32")
-        samples = as_samples(given.ravel(), self.settings.rate)
+        samples = as_samples(given.ravel(), self._settings.rate)
         if np.abs(samples).max(initial=0) > live.LOUDEST:
             raise InputError(f"audio: holds samples beyond {live.LOUDEST:.0e}; full scale is 1")
         return samples.reshape(given.shape)
 
 
+class _Gathering(Stream):
+    """A stream that nobody waits for. It trades delay for fewer calls."""
+
+    _hops = 16
+
+
+def stream_recording(
+    blocks: Iterable[np.ndarray],
+    rate: int,
+    method: str | Method | None = None,
+    params: Any = None,
+    strength: float = 1.0,
+) -> Iterator[np.ndarray]:
+    """Run a causal method over a whole recording, in bounded memory.
+
+    Args:
+        blocks: Floats of any length: samples, or samples by channels.
+        rate, method, params, strength: As for `Stream`.
+
+    Yields:
+        What a `Stream` gives, to rounding, with its delay taken out. The blocks are cut at other
+        places than the input's, and are as long in all.
+    """
+    pieces = (block[at : at + rate] for block in blocks for at in range(0, len(block), rate))
+    if (first := next(pieces, None)) is None:
+        return
+    stream = _Gathering(rate, first[0].size, method, params, strength)
+    early = stream.delay
+    for piece in itertools.chain([first], pieces, [None]):
+        done = stream.flush() if piece is None else stream.process(piece)
+        if len(done) > early:
+            yield done[early:]
+        early = max(early - len(done), 0)
+
+
 @functools.lru_cache(maxsize=8)
-def _compiled(choice: Choice) -> tuple[live.State, Callable[..., tuple[live.State, jax.Array]]]:
-    """The first state, and the step. With the weights as constants, it takes a third less time."""
+def _compiled(choice: Choice, hops: int) -> tuple[live.State, Callable[..., tuple[Any, jax.Array]]]:
+    """The first state, and a scan of the step over `hops` hops that fades between two strengths.
+
+    With the weights as constants, it takes a third less time.
+    """
     settings, params = choice.arguments
+    step = functools.partial(live.step, settings, jax.device_get(params))
+    shape = hops, settings.grid.hop, settings.channels
+    rise = np.sin(np.linspace(0, np.pi / 2, hops * shape[1], dtype=np.float32)) ** 2
+
+    @jax.jit
+    def run(state: live.State, samples: jax.Array, fade: jax.Array) -> tuple[live.State, jax.Array]:
+        strengths = fade[0] + (fade[1] - fade[0]) * rise.reshape(hops, -1)
+        inputs = samples.reshape(shape), strengths
+        state, enhanced = jax.lax.scan(lambda state, each: step(state, *each), state, inputs)
+        return state, enhanced.reshape(samples.shape)
+
     start = jax.jit(live.init)(settings, params)
-    step = jax.jit(functools.partial(live.step, settings, jax.device_get(params)))
-    jax.block_until_ready(step(start, np.zeros((settings.grid.hop, settings.channels), np.float32)))
-    return start, step
+    silence = np.zeros((len(rise), settings.channels), np.float32)
+    jax.block_until_ready(run(start, silence, np.ones(2, np.float32)))
+    return start, run
