@@ -349,6 +349,9 @@ def test_a_codec_without_an_encoder_becomes_flac_and_says_so(tmp_path):
         "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:1.5,\n{url}\n#EXT-X-ENDLIST\n",
         "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:1.5,\nother.aac\n#EXT-X-ENDLIST\n",
         "ffconcat version 1.0\nfile other.aac\n",
+        '<MPD profiles="urn:mpeg:dash:profile:isoff-on-demand:2011"><Period><AdaptationSet '
+        'contentType="audio"><Representation><BaseURL>other.aac</BaseURL></Representation>'
+        "</AdaptationSet></Period></MPD>",
     ],
 )
 def test_a_playlist_or_an_address_reaches_nothing(tmp_path, monkeypatch, text):
@@ -363,6 +366,15 @@ def test_a_playlist_or_an_address_reaches_nothing(tmp_path, monkeypatch, text):
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "a.ul", "a.sw", "a.g722", "a.m3u8", "a.png", "a.txt"])
+def test_content_decides_and_not_the_name(tmp_path, name):
+    make(path := tmp_path / name, [Sound("aac")], muxer="adts")
+    assert len(read_audio(path).samples) >= SECONDS * 48_000
+    path.write_text("Not audio.\n" * 300)
+    with pytest.raises(InputError, match="not audio"):
+        read_audio(path)
 
 
 @pytest.mark.parametrize(

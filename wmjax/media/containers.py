@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import logging
-import os
+import re
 import struct
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import av
 from av.container import InputContainer
@@ -22,6 +22,15 @@ _SKIP_DAMAGE = ("matroska", "ogg", "asf", "flv")
 av.logging.set_level(av.logging.get_level() or av.logging.ERROR)
 av.logging.set_skip_repeated(False)
 logging.getLogger("libav").addHandler(logging.NullHandler())
+
+# The first of these demuxers open other files. The rest would take any bytes for samples, at a
+# rate that they guess, because of a file's suffix alone.
+_REFUSED = (
+    r"hls|dash|imf|concat|image2|vobsub|mlv|sdp|avisynth|vapoursynth"
+    r"|[fsu]\d+([bl]e)?|alaw|mulaw|sln|g72\w+|aptx\w*|sbc|dfpwm|daud|rso|tty"
+    r"|afc|bit|bmv|dtk|mxg|sdr2|simbiosis_imx|vivo|xmd|yop"
+)
+_DEMUXERS = ",".join(name for name in av.formats_available if not re.fullmatch(_REFUSED, name))
 
 # A broadcast's clock may start again. A step outside these seconds is taken for that.
 _RESTARTING = ("mpegts", "mpeg")
@@ -65,40 +74,43 @@ def naming(name: object) -> Iterator[None]:
 
 @contextmanager
 def opening(part: Part) -> Iterator[InputContainer]:
-    """FFmpeg gets a descriptor and no name: content decides, and a playlist can open nothing.
+    """Open a part by its name, with only those demuxers that open nothing else.
 
-    A Python file would do as much, but Ctrl-C is lost when it lands in FFmpeg's callback.
+    On Windows FFmpeg cannot use Python's descriptors. With a Python file, Ctrl-C is lost when it
+    lands in FFmpeg's callback.
     """
-    with _alone(part) as file:
-        options = {"fd": str(file.fileno()), "protocol_whitelist": "fd"}
-        head = file.read(12)
+    with _alone(part) as path:
+        options = {"protocol_whitelist": "file", "format_whitelist": _DEMUXERS}
+        with path.open("rb") as file:
+            head = file.read(12)
+            file.seek(id3_size(head))
+            # After a huge tag, FFmpeg assumes MP3.
+            kind = "flac" if file.read(4) == b"fLaC" else None
         if head[:4] + head[8:] == b"RIFFWAVE":
             options["max_probe_packets"] = "1"  # Seeking other codecs in PCM is slow.
             options["max_size"] = str(2**15)  # So are the usual packets, which are small.
-        file.seek(id3_size(head))
-        kind = "flac" if file.read(4) == b"fLaC" else None  # After a huge tag, FFmpeg assumes MP3.
         options["ignore_length"] = str(int(part.sizeless))
-        os.lseek(file.fileno(), 0, os.SEEK_SET)
         with av.logging.Capture() as errors:
-            container = av.open("fd:", "r", kind, None, options, metadata_errors="surrogateescape")
+            container = av.open(
+                f"file:{path}", "r", kind, None, options, metadata_errors="surrogateescape"
+            )
         with container:
             _check_log(container, errors)
             yield container
 
 
 @contextmanager
-def _alone(part: Part) -> Iterator[BinaryIO]:
+def _alone(part: Part) -> Iterator[Path]:
     """A part as a file of its own. FFmpeg's `subfile` would need no copy, but fails past 2 GB."""
-    with part.path.open("rb") as file:
-        if (part.start, part.end) == (0, part.path.stat().st_size):
-            yield file
-            return
-        with tempfile.TemporaryFile() as copy:
+    if (part.start, part.end) == (0, part.path.stat().st_size):
+        yield part.path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with part.path.open("rb") as file, (path := Path(folder, "part")).open("wb") as copy:
             file.seek(part.start)
             for place in range(part.start, part.end, 2**20):
                 copy.write(file.read(min(part.end - place, 2**20)))
-            copy.seek(0)
-            yield copy
+        yield path
 
 
 def id3_size(head: bytes) -> int:
