@@ -10,10 +10,13 @@ import pytest
 SCRIPT = """
 import warnings
 import jax, numpy as np
-from wmjax.files.cache import cache_compilations
+from wmjax.files.cache import cache_compilations, heal_cache
 
+before = warnings.showwarning, list(warnings.filters)
 cache_compilations()
-cache_compilations()
+assert (warnings.showwarning, warnings.filters) == before
+heal_cache()
+heal_cache()
 events = []
 jax.monitoring.register_event_listener(lambda event, **_: events.append(event))
 

@@ -36,15 +36,22 @@ def cache_compilations(folder: Path | None = None) -> None:
     """Keep compiled programs between runs, in JAX's own cache folder if it has been given one."""
     import jax
 
-    warnings.filterwarnings("ignore", "Error writing persistent compilation cache")
-    warnings.filterwarnings("always", _UNREADABLE.pattern)
-    if not isinstance(warnings.showwarning, _Healer):
-        warnings.showwarning = _Healer(warnings.showwarning)
     options = jax.config.values
     if options["jax_enable_compilation_cache"] and not options["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str((folder or cache_folder()) / "compiled"))
     if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def heal_cache() -> None:
+    """Replace damaged programs in the cache, and say nothing of a cache that is read-only.
+
+    This changes how the whole process shows warnings, so only a command may call it.
+    """
+    warnings.filterwarnings("ignore", "Error writing persistent compilation cache")
+    warnings.filterwarnings("always", _UNREADABLE.pattern)
+    if not isinstance(warnings.showwarning, _Healer):
+        warnings.showwarning = _Healer(warnings.showwarning)
 
 
 @dataclass(frozen=True)
