@@ -66,3 +66,10 @@ def test_a_mixtures_name_cannot_leave_the_folder_or_take_anothers(capsys):
     assert main(["suite", "s.csv", "a"]) == 0 and len(read("a/noisy")) == 1
     Path("s.csv").write_text(f"{header}x,n/hiss.wav,,,,\nX,n/hiss.wav,,,,\n")
     assert main(["suite", "s.csv", "b"]) == 1 and "2 mixtures would be" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("row", ["a\0,n/hiss.wav,,,,", "a,n/hi\0ss.wav,,,,", "a,n/hiss.wav,\0,,5,"])
+def test_a_nul_in_any_cell_is_refused_in_a_line(row, capsys):
+    Path("s.csv").write_text(f"id,clean,noise,offset,snr_db,noisy\n{row}\n")
+    assert main(["suite", "s.csv", "a"]) == 1 and not Path("a").exists()
+    assert capsys.readouterr().err == "wmjax: s.csv: line 2: a cell holds a NUL character\n"

@@ -10,7 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wmjax.datasets.databases import read_speech
-from wmjax.datasets.folders import speaker_of
+from wmjax.datasets.folders import read_sentences
+from wmjax.datasets.names import speaker_of
+from wmjax.datasets.pairs import find_pairs
 from wmjax.datasets.suites import Mixture, cross, read_suite, read_voicebank
 from wmjax.errors import InputError
 from wmjax.files.audio import read_mono, write_audio
@@ -143,3 +145,53 @@ def test_vctk_keeps_its_transcripts_and_voicebank_loses_its_noisy_half(tmp_path)
     (tmp_path / "txt").mkdir()
     (tmp_path / "txt" / "p225_001.txt").write_text("Good day.")
     assert [each.text for each in read_speech(str(tmp_path))] == ["Good day."] * 2
+
+
+def test_voicebanks_mixing_logs_are_not_transcripts(tmp_path):
+    files = {
+        "clean_trainset_28spk_wav/p226_001.wav": 800,
+        "clean_testset_wav/p232_001.wav": 800,
+        "logfiles/log_trainset_28spk.txt": "p226_001 babble 15\n",
+        "logfiles/log_testset.txt": "p232_001 bus 1.750000e+01\n",
+        "testset_txt/p232_001.txt": "Good day.",
+    }
+    make(tmp_path, files)
+    assert [each.text for each in read_speech(str(tmp_path))] == ["Good day.", None]
+
+
+@pytest.mark.parametrize("heading", ["client_id", "Speaker", "speaker ID"])
+def test_a_table_gives_the_speakers_with_or_without_labels(tmp_path, heading):
+    rows = "f3a1\tcv_1.mp3\tYes.\n09bc\tcv_2.mp3\tNo.\n\tcv_3.mp3\tPerhaps.\n"
+    files = {f"clips/cv_{number}.wav": 800 for number in (1, 2, 3)}
+    files["clip_durations.tsv"] = "clip\tduration[ms]\ncv_1.mp3\t50\n"
+    make(tmp_path, files | {"validated.tsv": f"\ufeff{heading}\tpath\tsentence\r\n{rows}"})
+    for found in (
+        read_speech(str(tmp_path)),
+        read_sentences(tmp_path),
+        read_sentences(tmp_path, labels=False),
+    ):
+        assert [each.speaker for each in found] == ["f3a1", "09bc", "clips"]
+
+
+ONE_POINT, TWO_POINTS = "zo\xeb/caf\xe9", "zoe\u0308/cafe\u0301"
+
+
+@pytest.mark.parametrize("endings", [[".wav"], [".flac"], ["_new.wav"], [".aiff", ".wav"]])
+def test_folders_pair_whatever_the_unicode_form(tmp_path, endings):
+    ours = endings if len(endings) > 1 else [".wav"]
+    make(tmp_path, {f"a/{ONE_POINT}{ending}": 80 for ending in ours})
+    make(tmp_path, {f"b/{TWO_POINTS}{ending}": 80 for ending in endings})
+    pairs, alone = find_pairs(tmp_path / "a", tmp_path / "b")
+    assert ([pair.clean.suffix for pair in pairs], alone) == (ours, [])
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(ONE_POINT, TWO_POINTS), (TWO_POINTS, ONE_POINT)])
+def test_suites_find_their_files_whatever_the_unicode_form(tmp_path, ours, theirs):
+    row = f"a,clean/{theirs}.wav,,,,noisy/{ours}.wav\n"
+    make(tmp_path, {f"clean/{ours}.wav": 80, f"noisy/{theirs}.wav": 80, "s.csv": HEADER + row})
+    expected = (
+        read_mono(tmp_path / f"clean/{ours}.wav"),
+        read_mono(tmp_path / f"noisy/{theirs}.wav"),
+    )
+    for (mixture,) in (read_voicebank(tmp_path), read_suite(tmp_path / "s.csv", tmp_path)):
+        np.testing.assert_array_equal(mixture.signals(), expected)

@@ -23,6 +23,7 @@ from tqdm import tqdm
 
 from wmjax.cli.outputs import check_output, define_overwrite
 from wmjax.datasets.databases import read_speech
+from wmjax.datasets.names import composed
 from wmjax.datasets.suites import Mixture, draw_suite, read_suite, read_voicebank, write_suite
 from wmjax.errors import InputError
 from wmjax.files.audio import find_audio, write_audio
@@ -47,7 +48,7 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
     source, output = arguments[0], Path(arguments[1])
     mixtures = _mixtures(source, options)[: options.count]
     names = [re.sub(r"^\.|[/\\:]", "_", mixture.id) + ".wav" for mixture in mixtures]
-    name, times = Counter(map(str.casefold, names)).most_common(1)[0]
+    name, times = Counter(composed(name).casefold() for name in names).most_common(1)[0]
     if times > 1:
         raise InputError(f"{source}: {times} mixtures would be called {name}")
     targets = [

@@ -7,12 +7,12 @@ import contextlib
 import csv
 import math
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from wmjax.datasets.lists import read_list
+from wmjax.datasets.names import composed, speaker_of
 from wmjax.errors import InputError
 from wmjax.files.tables import read_text
 from wmjax.files.tree import find_files
@@ -23,6 +23,8 @@ _PHONE_FILES = (".phn", ".textgrid")
 _OWN_TRANSCRIPTS = (".txt", ".lab")
 _LISTS = (".txt", ".csv", ".tsv")
 LABEL_SUFFIXES = (*_PHONE_FILES, *_OWN_TRANSCRIPTS, *_LISTS)
+# VoiceBank+DEMAND lists the noise and SNR of each recording in the form of a transcript.
+_MIXING_LOG = re.compile(r"log_(train|test)set\w*")
 _PAUSES = {"", "sil", "sp", "spn", "pau", "<sil>", "<p:>"}
 _AUDACITY = re.compile(r"(?:[\d.]+\t[\d.]+\tspeech\s*)+")
 _PRAAT_VALUE = re.compile(
@@ -36,7 +38,7 @@ class Annotations:
     def __init__(
         self, folder: Path, recordings: Sequence[Path], fault: Callable[[InputError], None]
     ) -> None:
-        self._fault = fault
+        self._folder, self._fault = folder, fault
         self._recordings: dict[str, list[Path]] = defaultdict(list)
         for path in recordings:
             self._recordings[_key(path.stem)].append(path)
@@ -47,6 +49,7 @@ class Annotations:
                 self._takes[_key(take[1])].append(path)
         self._files: dict[tuple[Path, str], Path] = {}
         self._listed: dict[Path, str] = {}
+        self._speakers: dict[Path, str] = {}
         self._doubts: dict[Path, InputError] = {}
         self._reported: set[InputError] = set()
         for path in find_files(folder, LABEL_SUFFIXES):
@@ -56,7 +59,7 @@ class Annotations:
                 for owner in owners:
                     if self._files.setdefault((owner, suffix), path).parent != owner.parent:
                         self._files[owner, suffix] = path
-            elif suffix in _LISTS and path.is_file():
+            elif suffix in _LISTS and path.is_file() and not _MIXING_LOG.fullmatch(path.stem):
                 self._read_list(path)
 
     def phones(self, recording: Path, rate: int) -> list[Interval]:
@@ -85,6 +88,10 @@ class Annotations:
             self._fault(doubt)
         return self._listed.get(recording, "")
 
+    def speaker(self, recording: Path) -> str:
+        """The recording's speaker, from a table's column or else from its name and folders."""
+        return self._speakers.get(recording) or speaker_of(recording.relative_to(self._folder))
+
     def _owners(self, name: str, labels: Path) -> list[Path]:
         """The recordings called `name`: those beside `labels`, or else the only one there is."""
         named = self._recordings.get(_key(name), [])
@@ -97,10 +104,11 @@ class Annotations:
             return self._owners(name, path) or self._owners(re.sub(r"\.\w+$", "", name), path)
 
         try:
-            texts, doubt = read_list(self._read(path), lambda cell: bool(owners(cell)))
+            texts, speakers, doubt = read_list(self._read(path), lambda cell: bool(owners(cell)))
         except csv.Error as error:
             self._fault(InputError(f"{path}: damaged table: {error}"))
             return
+        self._speakers |= {owner: who for name, who in speakers.items() for owner in owners(name)}
         found = {owner: text for name, text in texts.items() for owner in owners(name)}
         if doubt:
             self._doubts.update(dict.fromkeys(found, InputError(f"{path}: {doubt}")))
@@ -183,4 +191,4 @@ def _phone(label: str) -> str:
 
 
 def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return composed(name).casefold()

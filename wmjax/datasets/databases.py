@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wmjax.datasets.annotations import Annotations, read_phn
-from wmjax.datasets.folders import find_speech, speaker_of
+from wmjax.datasets.folders import find_speech
 from wmjax.datasets.sentences import Sentence
 from wmjax.errors import InputError
 from wmjax.files.audio import find_audio, read_mono
@@ -54,9 +54,7 @@ def read_folder(folder: Path) -> list[Utterance]:
     paths = find_speech(folder)
     annotations = Annotations(folder, paths, _refuse)
     return [
-        Utterance(
-            path, speaker_of(path.relative_to(folder)), annotations.text(path).strip() or None
-        )
+        Utterance(path, annotations.speaker(path), annotations.text(path).strip() or None)
         for path in paths
     ]
 

@@ -41,12 +41,13 @@ class SpeechTree:
         found = find_speech(folder)
         if not found:
             raise InputError(f"{folder}: holds no recordings")
-        self.folder, self._fault, self._rate = folder, fault, rate
+        self.folder, self._fault, self._rate, self._labels = folder, fault, rate, labels
         self._rates = _rates(folder, found, fault, most_hours)
         self.recordings = [
             path for path, own in self._rates.items() if rate <= RATE or 3 * own >= 2 * rate
         ]
-        self._annotations = Annotations(folder, found, fault) if labels else None
+        # Without `labels`, the tables are read only for their speakers, and may have any fault.
+        self._annotations = Annotations(folder, found, fault if labels else lambda error: None)
 
     def read(self, path: Path) -> Sentence | None:
         """One of the recordings, or None if it has a fault."""
@@ -56,10 +57,10 @@ class SpeechTree:
             self._fault(error)
             return None
         annotations = self._annotations
-        phones = annotations.phones(path, self._rates[path]) if annotations else []
-        text = annotations.text(path) if annotations and not phones else ""
+        phones = annotations.phones(path, self._rates[path]) if self._labels else []
+        text = annotations.text(path) if self._labels and not phones else ""
         name = path.relative_to(self.folder)
-        return Sentence(audio, text, phones, name.as_posix(), speaker_of(name))
+        return Sentence(audio, text, phones, name.as_posix(), annotations.speaker(path))
 
 
 def read_sentences(
@@ -82,20 +83,6 @@ def find_speech(folder: Path) -> list[Path]:
     """A tree's recordings, less the noisy half of VoiceBank+DEMAND if the tree holds that."""
     noisy = re.compile(r"(^|/)noisy_(train|test)set\w*/")
     return [p for p in find_audio(folder) if not noisy.search(p.relative_to(folder).as_posix())]
-
-
-def speaker_of(name: Path) -> str:
-    """A recording's speaker, from its name within a tree.
-
-    The name's start, up to the first `-` or `_`, is the speaker if one of its folders says so
-    too (LibriSpeech), if it is one of VCTK's and VoiceBank's, or if there is no folder. In TIMIT
-    the speaker's folder follows the dialect's. Otherwise it is the top folder.
-    """
-    folders, start = name.parts[:-1], re.split("[-_]", name.stem)[0]
-    if not folders or start in folders or re.fullmatch(r"p\d{3}_\d{3}(_mic\d)?", name.stem):
-        return start
-    timit = len(folders) > 1 and re.fullmatch(r"(?i)dr\d", folders[-2])
-    return folders[-1] if timit else folders[0]
 
 
 def _rates(folder: Path, recordings: list[Path], fault: Fault, hours: float) -> dict[Path, int]:

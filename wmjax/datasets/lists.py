@@ -20,6 +20,7 @@ _TEXT_HEADINGS = (
     rf"\w*{_TEXT}|{_TEXT}(raw|original|clean|en|english)",
     "utterance|words|wrd|caption|prompt",
 )
+_SPEAKER_HEADINGS = ("clientid|(speaker|spk)id", "speaker(name)?")
 _HEADER_WITHIN = 20
 _SAMPLE = 200
 
@@ -27,14 +28,15 @@ Rows = list[list[str]]
 
 
 class Listing(NamedTuple):
-    """Texts by the names of their recordings. If there is a `doubt`, the texts are empty."""
+    """Texts and speakers by their recordings' names. If there is a `doubt`, the texts are empty."""
 
     texts: dict[str, str]
+    speakers: dict[str, str]
     doubt: str = ""
 
 
 def read_list(content: str, is_name: Callable[[str], bool]) -> Listing:
-    """Find the column that names recordings, and the one that holds their text."""
+    """Find the column that names recordings, and those that hold their text and their speakers."""
     spaced = [line.split(maxsplit=1) for line in content.split("\n") if line.strip()]
     tables = {each: _rows(content, each) for each in DELIMITERS if each in content} | {" ": spaced}
     counts = {
@@ -44,7 +46,7 @@ def read_list(content: str, is_name: Callable[[str], bool]) -> Listing:
     delimiter = max(counts, key=lambda each: max(counts[each], default=0))
     rows, named = tables[delimiter], counts[delimiter]
     if not any(named):
-        return Listing({})
+        return Listing({}, {})
 
     name, header = named.index(max(named)), list[str]()
     for number, row in enumerate(rows[:_HEADER_WITHIN]):
@@ -61,13 +63,19 @@ def read_list(content: str, is_name: Callable[[str], bool]) -> Listing:
             rows = _rejoined(rows, name, delimiter)
         texts = _text_columns(rows, name, bool(header))
     listed = [row for row in rows if name < len(row) and is_name(row[name])]
+    speakers = {
+        row[name]: speaker
+        for column in _headed(header, _SPEAKER_HEADINGS)[:1]
+        for row in listed
+        if (speaker := "".join(row[column:][:1]).strip())
+    }
     if len(texts) != 1:
         doubt = "cannot tell which column holds the text; give it, alone, the heading `text`"
-        return Listing({row[name]: "" for row in listed}, doubt)
+        return Listing({row[name]: "" for row in listed}, speakers, doubt)
     (text,) = texts
     # In the last column, a delimiter that was not quoted is part of the text.
     end = None if text == len(header) - 1 else text + 1
-    return Listing({row[name]: delimiter.join(row[text:end]) for row in listed})
+    return Listing({row[name]: delimiter.join(row[text:end]) for row in listed}, speakers)
 
 
 def _rows(content: str, delimiter: str) -> Rows:

@@ -5,15 +5,18 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from wmjax.datasets.names import composed
 from wmjax.errors import InputError
 from wmjax.files.audio import find_audio
 
 SLACK_SECONDS = 0.032
 """By which lengths may differ: other enhancers drop a last partial frame."""
+
+_Key = Callable[[Path], str]
 
 
 class Pair(NamedTuple):
@@ -32,12 +35,13 @@ def find_pairs(
     if not clean.is_dir() and not enhanced.is_dir():
         return [Pair(enhanced.name, clean, enhanced)], []
     ours, theirs = (_by_name(each, (clean, enhanced, *without)) for each in (clean, enhanced))
-    partners = {name: name for name in ours.keys() & theirs.keys()}
-    # What is left pairs across suffixes, where that leaves no doubt.
-    partners |= _match(ours.keys() - partners.keys(), theirs.keys() - partners.keys(), "", "")
+    partners: dict[Path, Path] = {}
+    # What is left pairs across Unicode forms, then across suffixes, where that leaves no doubt.
+    for key in (str, composed, _stem_without("")):
+        partners |= _match(ours.keys() - partners.values(), theirs.keys() - partners, key, key)
     if not partners:
-        endings = itertools.product(_endings(ours), _endings(theirs))
-        partners = max((_match(ours, theirs, *pair) for pair in endings), key=len)
+        keys = itertools.product(*(map(_stem_without, _endings(each)) for each in (ours, theirs)))
+        partners = max((_match(ours, theirs, *pair) for pair in keys), key=len)
     if not partners:
         raise InputError(f"{enhanced}: no recording here has the name of one in {clean}")
     pairs = [
@@ -56,20 +60,22 @@ def _by_name(folder: Path, others: Sequence[Path]) -> dict[Path, Path]:
 
 def _endings(names: Collection[Path]) -> list[str]:
     """The endings that most of the names share, such as "_enhanced", and the empty one."""
-    counts = Counter(
-        name.stem[mark.start() :] for name in names for mark in re.finditer(r"[-_. ]", name.stem)
-    )
+    stems = [composed(name.stem) for name in names]
+    counts = Counter(stem[mark.start() :] for stem in stems for mark in re.finditer("[-_. ]", stem))
     return ["", *(end for end, count in counts.items() if 2 * count > len(names))]
 
 
+def _stem_without(ending: str) -> _Key:
+    return lambda name: composed(name.with_suffix("")).removesuffix(ending)
+
+
 def _match(
-    ours: Collection[Path], theirs: Collection[Path], our_end: str, their_end: str
+    ours: Collection[Path], theirs: Collection[Path], our_key: _Key, their_key: _Key
 ) -> dict[Path, Path]:
-    left, right = _by_stem(ours, our_end), _by_stem(theirs, their_end)
-    return {right[stem]: left[stem] for stem in left.keys() & right.keys()}
+    left, right = _unique(ours, our_key), _unique(theirs, their_key)
+    return {right[key]: left[key] for key in left.keys() & right.keys()}
 
 
-def _by_stem(names: Collection[Path], end: str) -> dict[str, Path]:
-    stems = {name: str(name.with_suffix("")).removesuffix(end) for name in names}
-    counts = Counter(stems.values())
-    return {stem: name for name, stem in stems.items() if counts[stem] == 1}
+def _unique(names: Collection[Path], key: _Key) -> dict[str, Path]:
+    counts = Counter(map(key, names))
+    return {key(name): name for name in names if counts[key(name)] == 1}

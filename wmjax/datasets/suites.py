@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wmjax.datasets.databases import Utterance
+from wmjax.datasets.names import on_disk
 from wmjax.errors import InputError
 from wmjax.files.audio import find_audio, read_mono
 from wmjax.files.samples import resample
@@ -148,6 +149,8 @@ def _header(path: Path, text: str) -> tuple[int, str, list[str]]:
 
 def _mixture(root: Path, *cells: str) -> Mixture:
     name, clean, noise, offset, snr_db, noisy, room, rate, voice = cells
+    if "\0" in "".join(cells):
+        raise ValueError("a cell holds a NUL character")
     # No SNR is in the thousands, so its comma is a decimal one.
     snr = float(snr_db.replace(",", ".").replace("\u2212", "-")) if snr_db else None
     if not clean or (noise and snr is None) or not math.isfinite(snr or 0):
@@ -158,7 +161,7 @@ def _mixture(root: Path, *cells: str) -> Mixture:
         raise ValueError(f"the rate {rate!r} is not 4000 to 384000, in plain digits")
 
     def place(path: str) -> Path:
-        return root / path.replace("\\", "/")
+        return on_disk(root / path.replace("\\", "/"))
 
     added, recorded, response = (place(path) if path else None for path in (noise, noisy, room))
     start = int(whole[1] or 0)
@@ -184,7 +187,7 @@ def read_voicebank(folder: Path) -> list[Mixture]:
     ending = "_testset_wav" if (folder / "clean_testset_wav").is_dir() else ""
     clean, noisy = folder / f"clean{ending}", folder / f"noisy{ending}"
     return [
-        Mixture(path.stem, path, noisy=noisy / path.relative_to(clean))
+        Mixture(path.stem, path, noisy=on_disk(noisy / path.relative_to(clean)))
         for path in find_audio(clean)
     ]
 
