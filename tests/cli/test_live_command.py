@@ -1,15 +1,18 @@
 """`wmjax live`, on real pipes."""
 
+import contextlib
 import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import wmjax
+from wmjax.cli import live
 from wmjax.cli.main import main
 
 PCM = np.random.default_rng(0).normal(0, 3000, (4000, 2)).astype("<i2")
@@ -22,15 +25,26 @@ def expected(pcm):
     return np.rint(enhanced * 2**15).clip(-(2**15), 2**15 - 1).astype("<i2").tobytes()
 
 
+@contextlib.contextmanager
+def _pipe_from(data):
+    """A thread fills the pipe, which on Windows holds only 4 kB."""
+    reader, writer = os.pipe()
+
+    def fill():
+        with contextlib.suppress(OSError), os.fdopen(writer, "wb") as file:
+            file.write(data)
+
+    threading.Thread(target=fill, daemon=True).start()
+    with os.fdopen(reader) as source:
+        yield source
+
+
 @pytest.fixture
 def filtered(tmp_path, monkeypatch):
-    """Run the command in this process, on a pipe that already holds its input."""
+    """Run the command in this process, on a pipe that gives `data` and then ends."""
 
     def run(data, *words):
-        reader, writer = os.pipe()
-        os.write(writer, data)
-        os.close(writer)
-        with os.fdopen(reader) as source, (tmp_path / "out").open("w") as target:
+        with _pipe_from(data) as source, (tmp_path / "out").open("w") as target:
             monkeypatch.setattr(sys, "stdin", source)
             monkeypatch.setattr(sys, "stdout", target)
             return main(words), (tmp_path / "out").read_bytes()
@@ -50,7 +64,29 @@ def test_half_a_sample_at_the_end_is_an_error_that_loses_nothing_else(filtered, 
 
 
 def test_a_microphones_backlog_is_dropped(filtered):
-    assert filtered(PCM.tobytes(), *WORDS, "--microphone") == (0, b"")
+    assert filtered(PCM[:1000].tobytes(), *WORDS, "--microphone") == (0, b"")
+
+
+def test_a_microphones_later_sound_is_kept_in_step(tmp_path, monkeypatch):
+    """The backlog ends inside a sample, and the rest comes once the backlog has been dropped."""
+    reader, writer = os.pipe()
+    data, start_dropping = PCM[:1000].tobytes(), live._start_dropping
+
+    def start_and_speak(start, source):
+        speaker = threading.Timer(0.2, os.write, (writer, data[:1002]))
+        started = start_dropping(lambda: (start(), speaker.start())[0], source)
+        os.write(writer, data[1002:])
+        os.close(writer)
+        return started
+
+    monkeypatch.setattr(live, "_start_dropping", start_and_speak)
+    with os.fdopen(reader) as source, (tmp_path / "out").open("w") as target:
+        monkeypatch.setattr(sys, "stdin", source)
+        monkeypatch.setattr(sys, "stdout", target)
+        assert main([*WORDS, "--microphone"]) == 0
+    heard = PCM[250:1000].copy()
+    heard[0, 0] = 0
+    assert (tmp_path / "out").read_bytes() == expected(heard)
 
 
 @pytest.mark.parametrize(
@@ -71,6 +107,8 @@ def test_mistakes_take_one_line(words, cause, filtered, capsys):
 @pytest.mark.slow
 @pytest.mark.parametrize("ending", ["closed pipe", "Ctrl-C"])
 def test_each_block_is_answered_at_once_and_the_end_is_quiet(ending):
+    if ending == "Ctrl-C" and os.name == "nt":
+        pytest.skip("Windows cannot send SIGINT to one process")
     script = "import sys; from wmjax.cli.main import main; sys.exit(main())"
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     root, data, output = Path(wmjax.__file__).parent.parent, PCM.tobytes(), b""

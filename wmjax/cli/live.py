@@ -9,10 +9,12 @@ Example:
 
 from __future__ import annotations
 
+import errno
 import os
-import select
 import stat
 import sys
+import threading
+from collections.abc import Callable
 
 import numpy as np
 from absl import flags
@@ -55,11 +57,15 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
         raise InputError("stdout: is the input; name another output")
     if options.microphone and from_file:
         raise InputError("stdin: is a file, all of which --microphone would drop")
-    stream = Stream(
-        options.rate, options.channels, options.method, options.params, options.strength
-    )
+
+    def start() -> Stream:
+        return Stream(
+            options.rate, options.channels, options.method, options.params, options.strength
+        )
+
+    stream, dropped = _start_dropping(start, source) if options.microphone else (start(), 0)
     width = options.channels * _PCM.itemsize
-    held, first = _drop_backlog(source, width) if options.microphone else b"", True
+    held, first = bytes(dropped % width), True  # Zeros complete a sample that was cut in two.
     while data := os.read(source, stream.hop * width):
         if first and data[:4] + data[8:12] == b"RIFFWAVE":
             raise InputError("stdin: is a WAV, not raw PCM; `wmjax enhance - -` takes those")
@@ -73,13 +79,27 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
         raise InputError("stdin: ends in the middle of a sample; check its format and --channels")
 
 
-def _drop_backlog(source: int, width: int) -> bytes:
-    """Empty the pipe, and return the start of a sample that is not yet whole."""
-    held = b""
-    while select.select([source], [], [], 0)[0] and (data := os.read(source, 1 << 20)):
-        held += data
-        held = held[len(held) // width * width :]
-    return held
+def _start_dropping(start: Callable[[], Stream], source: int) -> tuple[Stream, int]:
+    """Start the stream, and count the bytes that are read and dropped meanwhile.
+
+    A thread reads them, since Windows cannot say whether a pipe is empty.
+    """
+    started, sizes = threading.Event(), []
+
+    def drop() -> None:
+        while data := os.read(source, 1 << 20):
+            sizes.append(len(data))
+            if started.is_set():
+                break
+
+    reader = threading.Thread(target=drop, daemon=True)
+    reader.start()
+    try:
+        stream = start()
+    finally:
+        started.set()
+    reader.join()
+    return stream, sum(sizes)
 
 
 def _write(target: int, samples: np.ndarray) -> None:
@@ -87,7 +107,7 @@ def _write(target: int, samples: np.ndarray) -> None:
     try:
         while data:
             data = data[os.write(target, data) :]
-    except BrokenPipeError:
-        raise
     except OSError as error:
+        if error.errno in (errno.EPIPE, errno.EINVAL):  # Windows gives the second.
+            raise BrokenPipeError from error
         raise InputError(f"stdout: cannot be written: {error.strerror}") from error
