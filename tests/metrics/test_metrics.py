@@ -127,13 +127,13 @@ def test_composite_ratings_fall_with_noise_and_slopes_ignore_level(sentence):
     assert weighted_spectral_slope(clean, 3 * clean) < 1e-6 < weighted_spectral_slope(clean, noisy)
 
 
-def test_dnsmos_is_its_authors_at_any_level(sentence):
+def test_dnsmos_is_its_authors_at_any_level_and_length(sentence):
     from speechmos import dnsmos
 
-    audio = np.resize(0.05 * sentence[1] / sentence[1].std(), 144_160)
-    theirs = dnsmos.run(audio, RATE)
+    audio = np.concatenate([sentence[1], sentence[0]])  # Its looped windows differ.
+    theirs = dnsmos.run(0.05 * audio / audio.std(), RATE)
     wanted = [theirs[f"{name}_mos"] for name in ("sig", "bak", "ovrl")]
-    np.testing.assert_allclose(metrics.dnsmos(sentence[1] / 100), wanted, atol=1e-3)
+    np.testing.assert_allclose(metrics.dnsmos(audio / 100), wanted, atol=1e-3)
 
 
 @pytest.mark.parametrize("delay", [0, 3, 320, -97, 7000])
