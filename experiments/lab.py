@@ -19,11 +19,12 @@ import numpy as np
 import wmjax
 from experiments.common.cache import Cache, digest
 from experiments.common.sources import Sources
-from experiments.common.variants import UNPROCESSED, variant
+from experiments.common.variants import UNPROCESSED, overridden, swept, variant
 from wmjax import metrics
 from wmjax.errors import InputError
 from wmjax.files.figures import save_figure
 from wmjax.files.tables import Row, markdown, write_csv, write_text
+from wmjax.metrics.aligned import score_aligned
 
 if TYPE_CHECKING:
     from absl import flags
@@ -47,6 +48,15 @@ class Lab(Sources):
         self.folder = out / name
         super().__init__(options, Cache(out / "cache"))
         self._outputs: list[str] = []
+
+    @functools.cached_property
+    def methods(self) -> list[str]:
+        """`--methods`, each followed by its forms at every point of `--sweep`."""
+        return swept(self)
+
+    def params(self, method: str | wmjax.Method) -> Any:
+        """Those of `--params` if they are this method's, else its shipped ones; then `--set`."""
+        return overridden(self, method)
 
     def system(
         self, method: str | wmjax.Method, params: Any = None, corpus: wmjax.Corpus | None = None
@@ -104,16 +114,17 @@ class Lab(Sources):
     def score(
         self, clean: np.ndarray, estimate: np.ndarray, names: Sequence[str]
     ) -> dict[str, float]:
-        """The named metrics, each computed once for a pair of signals."""
+        """The named metrics as `wmjax evaluate` gives them, each computed once for a pair."""
+
+        def compute(name: str) -> float:
+            scores, _ = score_aligned(clean[:, None], estimate[:, None], wmjax.RATE, [name])
+            if scores.reasons:
+                raise metrics.Unscorable(scores.reasons[name])
+            return scores.values[name]
+
         metrics.check_metrics(names)
-        key = digest((clean, estimate))
-        return {
-            name: self._cache.value(
-                (key, name, metrics.METRICS[name]),
-                functools.partial(metrics.METRICS[name], clean, estimate),
-            )
-            for name in names
-        }
+        key = digest((score_aligned, clean, estimate))
+        return {n: self._cache.value((key, n), functools.partial(compute, n)) for n in names}
 
     def scores(
         self, system: System, mixtures: Sequence[Mixture], names: Sequence[str], label: str = ""

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 import wmjax
-from experiments.common import variants
 from experiments.common.cache import Cache, digest
 from wmjax.errors import InputError
 from wmjax.methods.params import stored_method
@@ -52,11 +51,6 @@ class Sources:
     @property
     def snrs(self) -> list[float]:
         return self.flags.snrs
-
-    @functools.cached_property
-    def methods(self) -> list[str]:
-        """`--methods`, each followed by its forms at every point of `--sweep`."""
-        return variants.swept(self)
 
     def suite(self, name: str) -> list[Mixture]:
         """A suite in `--data`, a CSV file, `voicebank:FOLDER`, or `mixed`, cut to `--limit`.
@@ -120,12 +114,10 @@ class Sources:
             return None
         return stored_method(self.flags.params)
 
-    def params(self, method: str | wmjax.Method) -> Any:
-        """Those of `--params` if they are this method's, else its shipped ones; then `--set`."""
-        found = wmjax.find_method(method)
-        tuned = found.name == self.tuned_method
-        params = wmjax.load_params(self.flags.params, found) if tuned else found.params()
-        return variants.overridden(self.flags, found.name, params)
+    def stored_params(self, method: wmjax.Method) -> Any:
+        """The parameters of `--params` if they are this method's, else its shipped ones."""
+        tuned = method.name == self.tuned_method
+        return wmjax.load_params(self.flags.params, method) if tuned else method.params()
 
     def _read_speech(self, source: str) -> list[Utterance]:
         from wmjax.datasets.databases import read_speech

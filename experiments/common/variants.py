@@ -12,20 +12,18 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from absl import flags
 
 import wmjax
 from experiments.common.options import ListFlag
+from experiments.common.sources import Sources
 from wmjax.errors import InputError
 from wmjax.methods.overrides import assignments, settable, with_values
 from wmjax.methods.table import NAMES
 from wmjax.search.recognition import posterior_scoring, viterbi_scoring
-
-if TYPE_CHECKING:
-    from experiments.common.sources import Sources
 
 UNPROCESSED = "unprocessed"
 
@@ -114,7 +112,7 @@ def check(lab: Sources) -> None:
         raise InputError(f"--set: {twice[0]!r} is given twice")
     if varied := [name for name in given if name in flag.varied]:
         raise InputError(f"--set: this experiment sets {varied[0]!r} itself")
-    parameters = [name for word in words for name in settable(lab.params(method_name(word)))]
+    parameters = [name for word in words for name in settable(overridden(lab, method_name(word)))]
     _require("--set", given, parameters)
     if "sweep" in lab.flags:
         _require("--sweep", _axes(lab), [name for word in words for name in _names(lab, word)])
@@ -137,13 +135,15 @@ def numbers(words: Iterable[str], where: str) -> list[tuple[str, float]]:
     return pairs
 
 
-def overridden(options: flags.FlagValues, method: str, params: Any) -> Any:
-    """`params` with the values of `--set` that it has."""
-    if _set_flag(options) is None:
+def overridden(lab: Sources, method: str | wmjax.Method) -> Any:
+    """A method's stored parameters, with the values of `--set` that it has."""
+    found = wmjax.find_method(method)
+    params = lab.stored_params(found)
+    if _set_flag(lab.flags) is None:
         return params
-    pairs, known = numbers(options.set, "--set"), settable(params)
+    pairs, known = numbers(lab.flags.set, "--set"), settable(params)
     values = {name: value for name, value in pairs if name in known}
-    return with_values(method, params, values) if values else params
+    return with_values(found.name, params, values) if values else params
 
 
 def swept(lab: Sources) -> list[str]:
@@ -169,7 +169,7 @@ def _parse(lab: Sources, word: str) -> tuple[wmjax.Method, Any, list[tuple[str, 
     """The changes to the corpus are checked, and left to be made."""
     name, *changes = _PLUS.split(word)
     method, of_the_corpus = wmjax.find_method(name), []
-    params = lab.params(method)
+    params = overridden(lab, method)
     for change in changes:
         if change in _SETTINGS:
             if not all(hasattr(method.settings, field) for field in _SETTINGS[change]):
@@ -210,7 +210,7 @@ def _axes(lab: Sources) -> dict[str, list[str]]:
 def _names(lab: Sources, word: str) -> list[str]:
     """All that a change may give a number."""
     method = wmjax.find_method(method_name(word))
-    return [*settable(lab.params(method)), *(_OF_THE_CORPUS if method.prepare else ())]
+    return [*settable(overridden(lab, method)), *(_OF_THE_CORPUS if method.prepare else ())]
 
 
 def _require(flag: str, names: Iterable[str], known: Sequence[str]) -> None:

@@ -14,6 +14,7 @@ from absl import flags
 
 from experiments import scores
 from experiments.common import cache, runner
+from wmjax.cli.main import main
 from wmjax.errors import InputError
 from wmjax.files.audio import write_audio
 from wmjax.methods.method import Method
@@ -205,4 +206,15 @@ def test_a_command_line_can_be_checked_without_running_it(tmp_path, word, status
 def test_the_runner_loads_no_audio_library():
     script = "import sys, experiments.common.runner; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=runner.CONFIGS.parent)
-    assert not {b"soundfile", b"tqdm", b"matplotlib", b"safetensors"} & set(loaded.split())
+    assert not {b"av", b"soundfile", b"tqdm", b"matplotlib", b"safetensors"} & set(loaded.split())
+
+
+def test_a_score_is_that_of_wmjax_evaluate(launch, sentence, tmp_path):
+    clean, late = sentence[0], np.roll(sentence[1], 200)
+    write_audio(tmp_path / "clean.wav", clean, 16_000)
+    write_audio(tmp_path / "late.wav", late, 16_000)
+    assert main(["evaluate", "clean.wav", "late.wav", "--metrics=snr", "--csv=scores.csv"]) == 0
+    (row,) = csv.DictReader((tmp_path / "scores.csv").read_text().splitlines())
+    found = {}
+    launch(lambda lab: found.update(lab.score(clean, late, ["snr"])))
+    assert found["snr"] == pytest.approx(float(row["snr"])) == pytest.approx(6, abs=0.1)

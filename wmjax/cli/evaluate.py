@@ -30,7 +30,8 @@ from wmjax.datasets.pairs import Pair, find_pairs
 from wmjax.errors import InputError
 from wmjax.files.tables import Row, markdown, write_csv
 from wmjax.metrics import check_metrics, paired_interval
-from wmjax.metrics.recordings import NAMES, score_files
+from wmjax.metrics.aligned import NAMES
+from wmjax.metrics.recordings import score_files
 from wmjax.metrics.table import NO_REFERENCE
 
 ARGUMENTS = ("[CLEAN]", "SYSTEM...")
