@@ -36,6 +36,8 @@ class ModelConfig:
         lookahead: The frames of future that a causal network hears; -1 hears the whole clip.
         tracking: The time constant, in frames, with which a causal network follows the input's
             level and noise floor. With zero, the input must come with an RMS near one.
+        holding: With tracking, it also remembers how loud the input has been, which tells a
+            crowd in a pause from a talker. That memory falls by 10 dB in so many frames.
         retrievals: So many of the first blocks are followed by a look at a sample of the voice.
         segment: The frames that they match at a time. With zero they take the sample's mean.
         sample_top: They hear the sample only from 80 Hz to this many; with zero, all of it.
@@ -62,10 +64,11 @@ class ModelConfig:
     retrievals: int = 0
     segment: int = 3
     sample_top: float = 0.0
+    holding: int = 0
 
     def __post_init__(self) -> None:
         optional = ("resolved", "decoder", "low_cut", "tracking", "retrievals", "segment")
-        least = dict.fromkeys((*optional, "sample_top"), 0) | {"lookahead": -1}
+        least = dict.fromkeys((*optional, "sample_top", "holding"), 0) | {"lookahead": -1}
         for name, value in vars(self).items():
             if not value >= least.get(name, 1):
                 raise InputError(f"{name} must be at least {least.get(name, 1)}, not {value}")
@@ -77,6 +80,7 @@ class ModelConfig:
             "channels must be a multiple of 4": self.channels % 4 == 0,
             "states must be even": self.states % 2 == 0,
             "only a causal network has tracking": self.causal or not self.tracking,
+            "holding needs tracking": bool(self.tracking) or not self.holding,
             "retrievals must be fewer than blocks": self.retrievals < self.blocks,
             "retrievals need a multiple of 8 channels, and cannot be causal": (
                 not self.retrievals or not (self.channels % 8 or self.causal)
