@@ -44,7 +44,8 @@ def spectral_features(
     scale = _running_power(time, spectrum) if config.tracking else 1.0
     powers, floor = powers / scale, _noise_floor(time, powers, _FLOOR * scale) / scale
     height = time.masked(1.4 * (_level(powers) - _level(floor)) - 0.3)
-    features = [_level(powers), height, *(time.delay(height, each) for each in config.neighbours)]
+    level = _level(powers) - _below_peak(time, scale) if config.holding else _level(powers)
+    features = [level, height, *(time.delay(height, each) for each in config.neighbours)]
     for neighbour in (aligned(time, spectrum, 1), -shifted(spectrum, 1, axis=2)):
         turn = spectrum * jnp.conj(neighbour) * (1 / scale)
         size = product(jnp.sqrt(power(turn) + 1e-14), pool) + 1e-6
@@ -69,6 +70,15 @@ def _running_power(
     weights = np.float32(2 / np.sum(grid.taper() ** 2) / heard.sum()) * heard[:, None]
     root = jnp.sqrt(jnp.sqrt(product(power(spectrum), weights) + _SILENCE))
     return (_nearby(time, root) / _nearby(time, jnp.ones_like(root))) ** 4
+
+
+def _below_peak(
+    time: Timeline, scale: Float[Array, "frames batch 1"]
+) -> Float[Array, "frames batch 1"]:
+    """How far the running power lies below its held peak, up to 26 dB, in the unit of `_level`."""
+    root = jnp.sqrt(jnp.sqrt(scale))
+    peak = time.hold(root, float(np.log(10)) / 4 / time.config.holding)
+    return jnp.minimum(jnp.log(peak / root), 1.5)
 
 
 def _noise_floor(

@@ -1,13 +1,15 @@
-"""The only two ways in which the network reaches across frames: a delay, and a recurrence.
+"""The only ways in which the network reaches across frames: a delay, a recurrence, a held peak.
 
 The layers are written once against them, for a whole clip and for a stream alike.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import jax
 import jax.numpy as jnp
 
 from wmjax.network.recurrence import min_gru, shifted
@@ -34,6 +36,11 @@ class Timeline:
         """A minGRU. In a causal network, all run forwards."""
         return min_gru(gate, self.masked(candidate), reverse and not self.config.causal)
 
+    def hold(self, x: Array, decay: float) -> Array:
+        """The greatest of the positive values so far, each falling by `exp(-decay)` a frame."""
+        fall = decay * jnp.expand_dims(jnp.arange(len(x), dtype=x.dtype), range(1, x.ndim))
+        return jnp.exp(jax.lax.cummax(jnp.log(x) + fall) - fall)
+
 
 class OneFrame(Timeline):
     """The next frame of a causal network's stream.
@@ -47,12 +54,21 @@ class OneFrame(Timeline):
         self._past = iter(state)
         self.new_state: list[Array] = []
 
+    def masked(self, x: Array) -> Array:
+        return x
+
     def delay(self, x: Array, frames: int) -> Array:
-        line = jnp.concatenate([next(self._past, jnp.zeros_like(x).repeat(frames, 0)), x])
-        self.new_state.append(line[1:])
-        return line[:1]
+        for _ in range(frames):
+            self.new_state.append(x)
+            x = next(self._past, jnp.zeros_like(x))
+        return x
 
     def recur(self, gate: Array, candidate: Array, reverse: bool = False) -> Array:
         state = next(self._past, jnp.zeros_like(candidate))
         self.new_state.append(state + gate * (candidate - state))
+        return self.new_state[-1]
+
+    def hold(self, x: Array, decay: float) -> Array:
+        peak = next(self._past, jnp.zeros_like(x))
+        self.new_state.append(jnp.maximum(peak * math.exp(-decay), x))
         return self.new_state[-1]

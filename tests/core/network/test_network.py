@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +13,7 @@ from wmjax.network.config import ModelConfig
 from wmjax.network.grow import grow
 from wmjax.network.network import apply, init, init_state, step
 from wmjax.network.recurrence import min_gru
+from wmjax.network.timeline import Timeline
 from wmjax.signal.stft import istft, stft
 
 SMALL = replace(TINY, blocks=2)
@@ -73,9 +75,13 @@ def test_padding_changes_nothing(lookahead):
     np.testing.assert_allclose(found, run(network, AUDIO), atol=1e-3)
 
 
-@pytest.mark.parametrize(("lookahead", "hop"), [(0, 32), (2, 16)])
-def test_a_causal_network_is_the_scan_of_its_step_and_hears_only_so_far_ahead(lookahead, hop):
-    config = replace(SMALL, lookahead=lookahead, hop=hop)
+@pytest.mark.parametrize(
+    "changes",
+    [{"lookahead": 0}, {"lookahead": 2, "hop": 16}, {"lookahead": 0, "tracking": 4, "holding": 50}],
+)
+def test_a_causal_network_is_the_scan_of_its_step_and_hears_only_so_far_ahead(changes):
+    config = replace(SMALL, **changes)
+    lookahead, hop = config.lookahead, config.hop
     network = trained(config)
     whole = run(network, AUDIO)
     spectrum = jnp.stack([stft(each, config.grid) for each in AUDIO], 1)
@@ -85,6 +91,13 @@ def test_a_causal_network_is_the_scan_of_its_step_and_hears_only_so_far_ahead(lo
 
     changed = np.abs(run(network, AUDIO * (np.arange(1280) < 640)) - whole).max(0) > 1e-6
     assert 640 - changed.argmax() == pytest.approx(config.window + (lookahead - 1) * hop, abs=2)
+
+
+def test_a_held_peak_matches_a_plain_loop_for_ten_thousand_frames():
+    values = np.exp(np.random.default_rng(0).normal(0, 2, (10_000, 1, 1))).astype(np.float32)
+    wanted = [*itertools.accumulate(values.astype(float), lambda peak, x: max(peak * 0.999, x))]
+    time = Timeline(SMALL, np.ones((10_000, 1), bool))
+    np.testing.assert_allclose(time.hold(values, -np.log(0.999)), wanted, rtol=1e-5)
 
 
 def test_a_grown_network_starts_near_the_old_one():
