@@ -1,7 +1,9 @@
 """Check the shapes and dtypes in wmjax's annotations on every call that a test makes."""
 
 import builtins
+import importlib.util
 import inspect
+import sys
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
@@ -17,7 +19,18 @@ def install():
     for name in ("ArrayLike", "Bool", "Complex", "Float", "Int", "Shaped"):
         setattr(builtins, name, getattr(jaxtyping, name))
     builtins.Array = jax.Array | np.ndarray  # JAX takes either.
+    if sys.version_info >= (3, 15):
+        _adapt_import_hook()
     jaxtyping.install_import_hook("wmjax", f"{__name__}.check_arrays")
+
+
+def _adapt_import_hook():
+    """Python 3.15 changed the arguments of two functions that jaxtyping 0.3.11 replaces."""
+    from jaxtyping import _import_hook as hook
+
+    to_cache, to_code = importlib.util.cache_from_source, hook._JaxtypingLoader.source_to_code
+    hook.cache_from_source = lambda path, *_, **named: to_cache(path, **named)
+    hook._JaxtypingLoader.source_to_code = lambda *given, **named: to_code(*given[:3], **named)
 
 
 def check_arrays(function):
