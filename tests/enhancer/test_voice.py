@@ -82,12 +82,63 @@ def test_the_samples_level_silence_rate_and_channels_do_not_matter(reader, rival
         (np.cumsum(HISS), "holds no speech"),
         (np.sin(np.arange(8 * RATE) / 50), "holds no speech"),
         (HISS * (np.arange(len(HISS)) % 8000 < 3000) + 0.01 * HISS[::-1], "holds no speech"),
+        (np.pad(HISS[:RATE], 3 * RATE) + 0.01 * HISS[RATE:], "holds no speech, or hardly any"),
         (HISS * np.nan, "holds NaN"),
     ],
 )
 def test_a_useless_sample_is_refused(sample, cause):
     with pytest.raises(InputError, match=f"^voice: {cause}"):
         wmjax.enhance(HISS, RATE, voice=sample)
+
+
+TIME = np.arange(6 * RATE) / RATE
+
+
+def tone(hertz, harmonics=1):
+    phase = 2 * np.pi * np.cumsum(hertz + 0 * TIME) / RATE
+    return sum(np.sin(number * phase) / number for number in range(1, harmonics + 1))
+
+
+def on(seconds, period):
+    return TIME % period < seconds
+
+
+OTHER_SOUNDS = {
+    "American ringback": (tone(440) + tone(480)) * on(2, 4),
+    "European ringback": tone(425) * on(1, 3),
+    "busy, overdriven": np.tanh(tone(480) + tone(620)) * on(0.5, 1),
+    "buzzer": tone(220, 20) * on(0.6, 1.2),
+    "siren": tone(900 + 300 * tone(0.5)) * (1.1 + tone(0.3)),
+    "chirps": tone(2500 + 9000 * (TIME % 0.2)) * on(0.13, 0.2),
+    "warbler": tone(1800 + 250 * tone(14) + 300 * tone(0.7), 2) * on(0.18, 0.25),
+    "dove": tone(480 + 60 * tone(1.3)) * np.maximum(tone(1.3), 0),
+}
+
+
+@pytest.fixture(params=["the network", "no network"])
+def judged_by(request, monkeypatch):
+    """A verdict must also hold for weights that keep every sound."""
+    if request.param == "no network":
+        monkeypatch.setattr("wmjax.methods.learned.denoise", lambda network, clip: clip.audio)
+
+
+@pytest.mark.parametrize("sound", OTHER_SOUNDS.values(), ids=OTHER_SOUNDS)
+def test_birds_and_signal_tones_are_refused(sound, judged_by):
+    with pytest.raises(InputError, match="holds no speech"):
+        voice_pieces(sound + 0.1 * HISS[: len(sound)], RATE)
+
+
+def test_unusual_voices_are_accepted(reader, judged_by):
+    speech = reader[1][: len(TIME)] / reader[1].std()
+    notes = np.array([220, 247, 294, 330, 294, 247])[TIME.astype(int)]
+    for voice in (
+        soxr.resample(reader[1], RATE, RATE // 2),  # As high as a small child's.
+        sosfilt(butter(2, 600, fs=RATE, output="sos"), speech),
+        speech + OTHER_SOUNDS["chirps"],
+        tone(196 * (1 + 0.02 * tone(5.5)), 12),  # One note, with no pause.
+        tone(notes * (1 + 0.02 * tone(5.5)), 12) * on(0.85, 1),  # Sung.
+    ):
+        assert len(voice_pieces(voice, RATE)) >= 2
 
 
 def test_five_seconds_in_as_much_noise_are_a_sample(reader):

@@ -22,12 +22,16 @@ CUT = f"only its first {MOST_SECONDS // 60} minutes are used"
 _TENTH = RATE // 10
 # In tenths of a second: the least speech, the loudest that set the level, and a pause's kept edge.
 _LEAST, _LOUDEST, _EDGE = 15, 10, 4
-# Speech in as much noise rises twice this far above its pauses. A hiss, a hum or a tone does not.
+# Speech in as much noise rises twice this far above its pauses.
 _RISE_DB = 2.5
 _RANGE_DB = 25
+# A steady noise this near to the peak may hide most of the speech, so the network decides.
+_HIDDEN_DB = 15
 # Of a voice, even in louder noise, `learned` keeps this share of the energy.
 _KEPT = 0.1
 _TRIES = 8
+# Each of these lies well below the least that a whispered, sung or muffled voice reaches.
+_LOW_SHARE, _OCCUPIED_HZ, _BEYOND_PEAKS = 0.15, 100, 0.0025
 
 
 def voice_pieces(sample: np.ndarray, rate: int) -> Float[np.ndarray, "pieces samples"]:
@@ -60,6 +64,8 @@ def _without_pauses(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, "
     floor, loud = ranked[len(ranked) // 10] + leakage, ranked[-_LOUDEST]
     active = energy > max(floor * 10 ** (_RISE_DB / 10), loud * 10 ** (-_RANGE_DB / 10))
     if active.sum() < _LEAST:
+        if ranked[-1] < floor * 10 ** (_HIDDEN_DB / 10):
+            return audio
         raise InputError("holds no speech, or hardly any")
     near = np.convolve(active, np.ones(2 * _EDGE + 1), "same") > 0
     return audio[: len(near) * _TENTH][near.repeat(_TENTH)]
@@ -73,10 +79,39 @@ def _holds_a_voice(pieces: Float[np.ndarray, "pieces samples"]) -> bool:
 
 
 def _kept(audio: Float[np.ndarray, " samples"]) -> float:
+    """The share of the energy that the network keeps, or zero if that is unlike a voice."""
     from wmjax.methods.learned import LEARNED, denoise  # Other methods start without the network.
 
     denoised = np.asarray(denoise(LEARNED.params().network, pad(audio)))
-    return float(_energies(denoised).sum() / _energies(audio).sum())
+    share = float(_energies(denoised).sum() / _energies(audio).sum())
+    return share if _is_voice_like(denoised) else 0
+
+
+def _is_voice_like(audio: Float[np.ndarray, " samples"]) -> bool:
+    """Tell a voice from the birds, tones and sirens that the network also keeps.
+
+    Most birds sing above a voice's first formant. A signal tone stays on a few spectral lines.
+    A siren or a whistle moves, but has only one or two peaks at a time.
+    """
+    hertz, power = _spectrogram(audio, 512)
+    low = power[:, hertz < 1500].sum() > _LOW_SHARE * power.sum()
+    # Pre-emphasis gives a voice's weak upper harmonics their say. Two peaks fill eight bins.
+    ranked = np.sort(power * hertz**2)
+    beyond = ranked[:, :-8].sum(1) / (ranked.sum(1) + 1e-30)
+    rich = beyond @ power.sum(1) > _BEYOND_PEAKS * power.sum()
+    hertz, power = _spectrogram(audio, RATE)
+    lines = np.sort(power.sum(0) * hertz**2).cumsum()
+    return bool(low and rich and np.sum(lines > 0.1 * lines[-1]) > _OCCUPIED_HZ)
+
+
+def _spectrogram(
+    audio: Float[np.ndarray, " samples"], width: int
+) -> tuple[Float[np.ndarray, " bins"], Float[np.ndarray, "frames bins"]]:
+    """The frequencies from 100 to 4000 Hz, and their power in frames that overlap by half."""
+    frames = np.lib.stride_tricks.sliding_window_view(audio, width)[:: width // 2]
+    hertz = np.fft.rfftfreq(width, 1 / RATE)
+    band = (hertz >= 100) & (hertz < 4000)
+    return hertz[band], np.abs(np.fft.rfft(frames * np.hanning(width))[:, band]) ** 2
 
 
 def _energies(audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, " tenths"]:
