@@ -71,8 +71,9 @@ class Method(Generic[Settings, Params]):
         name: What `--method` calls it.
         summary: One line for `--help`.
         run: `run(settings, params, prepared, clip)` returns audio as long as `clip.audio`,
-            which arrives with an RMS of one. Silence must give silence. It is compiled by its
-            author, and must compile nothing when called again on the same shapes.
+            which arrives with an RMS of one (but see `speech_level`). Silence must give silence.
+            It is compiled by its author, and must compile nothing when called again on the same
+            shapes.
         settings: Static choices, hashable; a frozen dataclass where there are any.
         params: Returns the shipped tunable parameters, a pytree.
         prepare: `prepare(settings, params, corpus)` does the work that all inputs share. A
@@ -86,6 +87,9 @@ class Method(Generic[Settings, Params]):
         causal: What `wmjax.Stream` needs, for a method that can run live.
         enrol: `enrol(params, pieces)` encodes a sample of the voice to keep, which comes in rows
             of 3 s with an RMS of one. `run` gets the result as `prepared`.
+        speech_level: The method judges a sound by its level against the recording's speech. A
+            window that is much quieter than the speech around it then arrives with an RMS below
+            one, and steps in level are left as they are.
     """
 
     name: str
@@ -99,3 +103,4 @@ class Method(Generic[Settings, Params]):
     treble: Callable[[Params, Clip, Array], Float[Array, " samples"]] | None = None
     causal: Causal[Settings, Params] | None = None
     enrol: Callable[[Params, np.ndarray], Any] | None = None
+    speech_level: bool = False
