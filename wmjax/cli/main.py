@@ -37,6 +37,7 @@ COMMANDS = {
     "corpus": "Build a corpus from clean speech.",
     "mask": "Find where the speech is, in time and frequency.",
     "segments": "Write when there is speech, as CSV, TextGrid, RTTM or labels.",
+    "match": "Show what wide matching found, as a table, as sound or as a page.",
     "tune": "Fit a method's parameters on clean speech and generated noise.",
 }
 # A live filter is meant to end so, even while it is starting.
