@@ -6,8 +6,5 @@ loads neither JAX nor an audio library.
 
 import lazy_loader
 
-from wmjax.collector import collecting_rarely as _collecting_rarely
-
 __version__ = "0.1.0"
-_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-__getattr__ = _collecting_rarely()(_load)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

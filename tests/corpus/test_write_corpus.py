@@ -17,7 +17,6 @@ from safetensors.numpy import load_file
 
 import wmjax
 from wmjax.cli.main import main
-from wmjax.collector import collecting_rarely
 from wmjax.corpus import journal, label, write
 from wmjax.datasets.folders import SpeechTree
 from wmjax.files.arrays import Blocks, save_arrays
@@ -212,14 +211,15 @@ def test_memory_does_not_follow_the_speech(tmp_path, monkeypatch):
     assert memory < 0.05 * size
 
 
-def test_the_decoders_of_many_files_do_not_pile_up(tmp_path):
+def test_the_decoders_of_many_files_do_not_pile_up(tmp_path, request):
     """Their memory is FFmpeg's, which tracemalloc does not see."""
     soundfile.write(tmp_path / "a.flac", np.zeros(100), 16_000)
     gc.collect()
-    with collecting_rarely():
-        for _ in range(350):
-            read_mono(tmp_path / "a.flac")
-        assert sum(type(each) is av.filter.Graph for each in gc.get_objects()) < 110
+    request.addfinalizer(gc.enable)
+    gc.disable()  # A command collects so rarely that this is much the same.
+    for _ in range(350):
+        read_mono(tmp_path / "a.flac")
+    assert sum(type(each) is av.filter.Graph for each in gc.get_objects()) < 110
 
 
 def test_safetensors_reads_what_is_written_in_blocks(tmp_path):
