@@ -11,8 +11,11 @@ from .enhancer import enhance as enhance
 from .enhancer.segments import segments as segments
 from .enhancer.stream import Stream as Stream
 from .errors import InputError as InputError
+from .estimate.indexed import index_corpus as index_corpus
 from .estimate.matching import Settings as Settings
 from .estimate.params import Params as Params
+from .methods.explain import match_sound as match_sound
+from .methods.explain import match_table as match_table
 from .methods.method import Method as Method
 from .methods.method import Tuning as Tuning
 from .methods.params import load_params as load_params

@@ -57,7 +57,7 @@ def programs(accelerator):
     result, best = jax.eval_shape(whole_search, *inputs)
     mel, bounds = np.zeros((*best.index.shape, 11, 40), "f"), np.zeros((*best.index.shape, 2), "i")
     match = wide.Match(
-        SETTINGS, CLIP, matching.Kept(best, mel, bounds, result.chain.gain), None, 8000
+        SETTINGS, CLIP, matching.Kept(best, mel, bounds, result.chain.gain), None, 0.3, 8000
     )
     return {
         "search": (whole_search, inputs),

@@ -66,10 +66,15 @@ class Matcher(NamedTuple):
     source: Source
 
 
-def make_matcher(settings: IndexSettings, corpus: Corpus, compression: ArrayLike) -> Matcher:
+def index_of(settings: IndexSettings, corpus: Corpus, compression: ArrayLike) -> CorpusIndex:
     featurize = functools.partial(features, settings, compression)
-    scoring = settings.scoring(corpus, settings.search)
-    corpus_index = CorpusIndex(settings.search, corpus, featurize, scoring)
+    return CorpusIndex(
+        settings.search, corpus, featurize, settings.scoring(corpus, settings.search)
+    )
+
+
+def make_matcher(settings: IndexSettings, corpus: Corpus, compression: ArrayLike) -> Matcher:
+    corpus_index = index_of(settings, corpus, compression)
     return Matcher(corpus_index, corpus_index.source(settings.mesh, settings.memory))
 
 

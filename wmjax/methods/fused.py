@@ -14,8 +14,10 @@ import numpy as np
 from wmjax.estimate import matching
 from wmjax.estimate.blend import speech_estimate
 from wmjax.estimate.filtering import FilterParams, guided_gain
+from wmjax.estimate.indexed import IndexedCorpus, resident_index
 from wmjax.estimate.params import BOUNDS, Params
 from wmjax.methods.method import Method, Tuning
+from wmjax.methods.wide import Match
 from wmjax.presence import mask2d
 from wmjax.signal.analysis import analyse
 from wmjax.signal.mel import mel_power
@@ -94,7 +96,11 @@ def refresh(settings: Settings, params: FusedParams, prepared: Prepared) -> Prep
 
 
 def observe(
-    settings: Settings, params: FusedParams, prepared: Prepared, clip: Clip, barred: int = -1
+    settings: Settings,
+    params: FusedParams,
+    prepared: Prepared | IndexedCorpus,
+    clip: Clip,
+    barred: ArrayLike = -1,
 ) -> Evidence:
     analysis = analyse(clip, prepared.bands)
     presence, noise, cleaned = _track_noise(params, analysis)
@@ -136,6 +142,11 @@ def _run(settings: Settings, params: FusedParams, prepared: Prepared, clip: Clip
     return render(settings, params, observe(settings, params, prepared, clip))
 
 
+def _match(settings: Settings, params: FusedParams, prepared: Prepared, clip: Clip) -> Match:
+    found = observe(settings, params, prepared, clip)
+    return Match(settings, clip, found.kept, found.report, params.wide.compression, len(clip.audio))
+
+
 FUSED = Method(
     name="fused",
     summary="Wide matching on what the 2-D mask's noise estimate leaves.",
@@ -148,5 +159,7 @@ FUSED = Method(
         render,
         (FusedParams(BOUNDS[0], 0.0, 0.005), FusedParams(BOUNDS[1], 3.0, 0.4)),
         refresh,
+        resident_index,
     ),
+    match=_match,
 )

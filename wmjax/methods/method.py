@@ -39,12 +39,17 @@ class Tuning(Generic[Settings, Params]):
         bounds: Two pytrees like the parameters: each one's lowest and highest value.
         refresh: `refresh(settings, params, prepared)` does again only the part of `prepare` that
             new parameters have outdated. Without it, `prepare` runs in every round.
+        index: `index(settings, prepared)` returns a pytree that serves all parameters, and that
+            `observe` takes in place of `prepared` under `jit`. A round's searches are then one
+            compiled batch. Without it, or if it returns None, `observe` is called outside `jit`
+            for each mixture.
     """
 
-    observe: Callable[[Settings, Params, Any, Clip, int], Any]
+    observe: Callable[[Settings, Params, Any, Clip, Any], Any]
     render: Callable[[Settings, Params, Any], Float[Array, " samples"]]
     bounds: tuple[Params, Params]
     refresh: Callable[[Settings, Params, Any], Any] | None = None
+    index: Callable[[Settings, Any], Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,8 @@ class Method(Generic[Settings, Params]):
         speech_level: The method judges a sound by its level against the recording's speech. A
             window that is much quieter than the speech around it then arrives with an RMS below
             one, and steps in level are left as they are.
+        match: `match(settings, params, prepared, clip)` returns the `Match` that `wmjax match`
+            shows, for a method that finds a chain of corpus segments.
     """
 
     name: str
@@ -104,3 +111,4 @@ class Method(Generic[Settings, Params]):
     causal: Causal[Settings, Params] | None = None
     enrol: Callable[[Params, np.ndarray], Any] | None = None
     speech_level: bool = False
+    match: Callable[[Settings, Params, Any, Clip], Any] | None = None

@@ -2,7 +2,7 @@
 
 Read to the letter, the method makes speech worse. It works with magnitudes where the paper says
 power, in the features and in eqs. 16 to 18, and with log b as a state posterior. `LITERAL` undoes
-these three departures, and docs/reproduction.md gives the worth of each.
+these three departures, and docs/reproduction.md gives the effect of each.
 
 Where the paper is silent, each corpus sentence and the input are divided by their levels, the
 chain's ends are padded by reflection, and eq. 17 starts from its first ten frames. Under either
@@ -12,8 +12,8 @@ that the HMMs forbid has a finite cost (`search.recognition.FORBIDDEN`).
 
 from __future__ import annotations
 
-import dataclasses
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,9 +21,12 @@ import numpy as np
 
 from wmjax.estimate.blend import overlap_average
 from wmjax.estimate.matcher import MatchSettings, features, make_matcher
+from wmjax.estimate.matching import Report, keep
 from wmjax.estimate.noise import recursive_noise
 from wmjax.methods.method import Method
-from wmjax.search.engine import search
+from wmjax.methods.wide import Match
+from wmjax.search.chain import worth
+from wmjax.search.engine import TopK, search
 from wmjax.search.objective import Correlation
 from wmjax.search.problem import Problem, make_query
 from wmjax.search.recognition import viterbi_scoring
@@ -131,38 +134,50 @@ def _filter(
     return istft(safe.divide(speech, speech + noise) * analysis.spectrum, len(clip.audio))
 
 
-def _run(settings: MatchSettings, params: PublishedParams, matcher: Matcher, clip: Clip) -> Array:
-    corpus = matcher.corpus_index.corpus
-    problem = pose(settings, params, matcher, analyse(clip, corpus.mel.shape[1]), clip)
-    result = search(problem, matcher.source, segment_start(problem, matcher.source))
-    return reconstruct(settings, params, corpus, clip, result.chain)
-
-
-def _run_segment(
+def _search(
     settings: MatchSettings, params: PublishedParams, matcher: Matcher, clip: Clip
-) -> Array:
-    corpus = matcher.corpus_index.corpus
-    problem = _pose(settings, params, analyse(clip, corpus.mel.shape[1]))
-    return reconstruct(settings, params, corpus, clip, segment_start(problem, matcher.source))
+) -> tuple[Chain, Report]:
+    heard = analyse(clip, matcher.corpus_index.corpus.mel.shape[1])
+    problem = pose(settings, params, matcher, heard, clip)
+    result = search(problem, matcher.source, segment_start(problem, matcher.source))
+    return result.chain, Report.of(result)
 
 
-WIDE_2017 = Method(
-    name="wide-2017",
-    summary="The paper's wide matching, on magnitudes.",
-    run=_run,
-    settings=MatchSettings(),
-    params=PublishedParams,
-    prepare=prepare,
+def _start(
+    settings: MatchSettings, params: PublishedParams, matcher: Matcher, clip: Clip
+) -> tuple[Chain, Report]:
+    """The paper's step 1 alone: one pass over the corpus, and no sweep."""
+    problem = _pose(settings, params, analyse(clip, matcher.corpus_index.corpus.mel.shape[1]))
+    chain = segment_start(problem, matcher.source)
+    counts = jax.device_put((np.int32(0), np.int32(1), np.False_))
+    return chain, Report(jax.jit(worth)(problem, chain)[None], *counts)
+
+
+def _method(
+    name: str,
+    summary: str,
+    find: Callable[..., tuple[Chain, Report]],
+    params: Callable[[], PublishedParams] = PublishedParams,
+) -> Method:
+    def run(settings: MatchSettings, params: Any, matcher: Matcher, clip: Clip) -> Array:
+        chain, _ = find(settings, params, matcher, clip)
+        return reconstruct(settings, params, matcher.corpus_index.corpus, clip, chain)
+
+    def match(settings: MatchSettings, params: Any, matcher: Matcher, clip: Clip) -> Match:
+        chain, report = find(settings, params, matcher, clip)
+        index = chain.segments.index[:, None]
+        alone = TopK(index, jnp.zeros(index.shape), clip.live()[:: settings.search.hop, None])
+        kept = keep(settings, matcher.corpus_index.corpus, alone, chain.gain)
+        return Match(settings, clip, kept, report, _compression(settings), len(clip.audio))
+
+    return Method(name, summary, run, MatchSettings(), params, prepare, match=match)
+
+
+WIDE_2017 = _method("wide-2017", "The paper's wide matching, on magnitudes.", _search)
+FSC = _method(
+    "fsc",
+    "Full-sentence correlation alone: wide-2017 with lambda = 0.",
+    _search,
+    lambda: PublishedParams(lam=0.0),
 )
-FSC = dataclasses.replace(
-    WIDE_2017,
-    name="fsc",
-    summary="Full-sentence correlation alone: wide-2017 with lambda = 0.",
-    params=lambda: PublishedParams(lam=0.0),
-)
-SEGMENT = dataclasses.replace(
-    WIDE_2017,
-    name="segment",
-    summary="Segment correlation alone: the initial chain of wide-2017.",
-    run=_run_segment,
-)
+SEGMENT = _method("segment", "Segment correlation alone: the initial chain of wide-2017.", _start)

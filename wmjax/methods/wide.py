@@ -14,6 +14,7 @@ from wmjax.datasets.sentences import checked
 from wmjax.errors import InputError
 from wmjax.estimate.blend import speech_estimate
 from wmjax.estimate.filtering import guided_gain
+from wmjax.estimate.indexed import IndexedCorpus, resident_index
 from wmjax.estimate.matching import Settings, find, prepare, refresh
 from wmjax.estimate.params import BOUNDS, Params
 from wmjax.methods.method import Method, Tuning
@@ -27,18 +28,32 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from wmjax.corpus.corpus import Corpus
+    from wmjax.estimate.matcher import IndexSettings
     from wmjax.estimate.matching import Kept, Prepared, Report
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Match:
-    """What the search found for a recording: a pytree, padded to one of a few lengths."""
+    """What the search found for a recording: a pytree, padded to one of a few lengths.
 
-    settings: Settings
+    Read it through `chain`, `gains`, `trace` and `converged`. Position k of the chain is centred
+    on input frame `k * settings.search.hop`, and frames are 10 ms apart.
+
+    Attributes:
+        settings: Those of the search.
+        clip: The input.
+        kept: Each position's best candidates, which `render` averages.
+        report: The objective's trace, and the numbers of sweeps and of passes over the corpus.
+        compression: The power to which mel power was raised, to give the features.
+        samples: The input's length before padding.
+    """
+
+    settings: IndexSettings
     clip: Clip
     kept: Kept
     report: Report
+    compression: Any
     samples: int = dataclasses.field(metadata={"static": True})
 
     @property
@@ -69,34 +84,54 @@ class Match:
 
 def match(
     noisy: ArrayLike,
-    corpus: Corpus,
+    corpus: Corpus | IndexedCorpus,
     params: Params | None = None,
     settings: Settings | None = None,
     *,
     length: ArrayLike | None = None,
 ) -> Match:
-    """The exact search, for 16 kHz mono. It works under `jit` and `vmap`, and has no gradient.
+    """Find the chain of corpus segments that best explains noisy speech, by the exact search.
 
-    Only the first `length` samples count, so that sentences can be batched as padded rows.
+    It works under `jit` and `vmap`, and has no gradient.
+
+    Args:
+        noisy: 16 kHz mono audio at any level, of shape `[samples]`.
+        corpus: A `Corpus`, or the result of `index_corpus`. Only the index can be an argument of a
+            jitted function.
+        params: The tunable parameters. None is `Params()`.
+        settings: The static settings. None is those of the index, or else `Settings()`.
+        length: Only this many samples count, so that sentences can be batched as padded rows.
+
+    Returns:
+        A `Match`, whose `chain` and `gains` have an entry for every 30 ms of the input.
     """
     clip, samples = _clip(noisy, length)
-    params, settings = params or Params(), settings or Settings()
-    compression = detached(params.compression)
-    # Under `jit` too, the corpus is prepared now, and no tracer is left in the cache.
-    with jax.ensure_compile_time_eval():
-        if traced(compression):
-            prepared = prepare(settings, Params(compression=compression), corpus)
-        else:
-            prepared = _prepared(settings, float(np.asarray(compression)), corpus)
+    params = params or Params()
+    prepared: Prepared | IndexedCorpus
+    if isinstance(corpus, IndexedCorpus):
+        if settings not in (None, corpus.settings):
+            raise InputError("settings: differ from those that index_corpus was given")
+        settings, prepared = corpus.settings, corpus
+    else:
+        settings = settings or Settings()
+        prepared = _prepare_now(settings, detached(params.compression), corpus)
     return dataclasses.replace(observe(settings, params, prepared, clip), samples=samples)
 
 
 def render(
     params: Params, match: Match, gains: ArrayLike | None = None
 ) -> Float[Array, " samples"]:
-    """The enhanced audio. It works under `jit` and `vmap`.
+    """Filter the input by the speech that was matched to it.
 
-    It is differentiable in `params`, and in `gains`, which take the place of `match.gains`.
+    It works under `jit` and `vmap`, and is differentiable in `params` and in `gains`.
+
+    Args:
+        params: The tunable parameters. They need not be those that the search was given.
+        match: The result of `match`.
+        gains: Gains of shape `[positions]`, to take the place of `match.gains`.
+
+    Returns:
+        The enhanced audio, of shape `[samples]`, at the level of the input.
     """
     chosen = None
     if gains is not None:
@@ -109,10 +144,14 @@ def render(
 
 
 def observe(
-    settings: Settings, params: Params, prepared: Prepared, clip: Clip, barred: int = -1
+    settings: Settings,
+    params: Params,
+    prepared: Prepared | IndexedCorpus,
+    clip: Clip,
+    barred: Any = -1,
 ) -> Match:
     kept, report = find(settings, params, prepared, clip, analyse(clip, prepared.bands), barred)
-    return Match(settings, clip, kept, report, len(clip.audio))
+    return Match(settings, clip, kept, report, detached(params.compression), len(clip.audio))
 
 
 def _clip(noisy: Any, length: Any) -> tuple[Clip, int]:
@@ -142,6 +181,14 @@ def _render(
     return istft(guided_gain(params.filter, analysis, speech) * analysis.spectrum, len(clip.audio))
 
 
+def _prepare_now(settings: Settings, compression: Any, corpus: Corpus) -> Prepared:
+    """Under `jit` too, the corpus is prepared at once, and no tracer is left in the cache."""
+    with jax.ensure_compile_time_eval():
+        if traced(compression):
+            return prepare(settings, Params(compression=compression), corpus)
+        return _prepared(settings, float(np.asarray(compression)), corpus)
+
+
 @functools.lru_cache(maxsize=2)
 def _prepared(settings: Settings, compression: float, corpus: Corpus) -> Prepared:
     return prepare(settings, Params(compression=compression), corpus)
@@ -158,5 +205,12 @@ WIDE = Method(
     settings=Settings(),
     params=Params,
     prepare=prepare,
-    tuning=Tuning(observe, lambda settings, params, found: render(params, found), BOUNDS, refresh),
+    tuning=Tuning(
+        observe,
+        lambda settings, params, found: render(params, found),
+        BOUNDS,
+        refresh,
+        resident_index,
+    ),
+    match=observe,
 )

@@ -134,11 +134,15 @@ class CorpusIndex:
 
     def sample(self, count: int) -> Sample:
         """`count` segments, evenly spaced."""
-        starts = np.flatnonzero(self.speaker >= 0)
-        index = starts[np.arange(count) * len(starts) // count].astype(np.int32)
+        index = self.spaced(count)
         features = self._features(index, self.settings.length)
         labels = self.speaker[index], self.scoring.kind[index], self.scoring.own[index]
         return Sample(*jax.device_put((features, index, *labels)))
+
+    def spaced(self, count: int) -> Int[np.ndarray, " count"]:
+        """The first frames of `count` segments, evenly spaced."""
+        starts = np.flatnonzero(self.speaker >= 0)
+        return starts[np.arange(count) * len(starts) // count].astype(np.int32)
 
     def _features(self, first: Int[np.ndarray, "*runs"], length: int) -> Array:
         """The features of runs of consecutive frames. They never leave the device."""

@@ -30,7 +30,15 @@ _BY_CORPUS, _BY_SENTENCE = PartitionSpec("corpus"), PartitionSpec("sentences")
 
 
 def make_mesh(sentences: int = 1) -> Mesh:
-    """Arrange all devices of all processes in `sentences` groups, each holding the corpus."""
+    """Arrange all devices of all processes for `Settings.mesh`.
+
+    Args:
+        sentences: The number of groups of devices. Each group holds the whole corpus, and can
+            search a sentence of its own. It must divide the number of devices.
+
+    Returns:
+        A `jax.sharding.Mesh` with the axes `sentences` and `corpus`.
+    """
     return Mesh(np.array(jax.devices()).reshape(sentences, -1), ("sentences", "corpus"))
 
 

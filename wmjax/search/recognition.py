@@ -60,12 +60,15 @@ class Grammar(Protocol):
 class Scoring(NamedTuple):
     """log H = (the chain's own scores + the grammar's total) / the chain's net frames.
 
-    Entry n of `kind` and `own` describes the segment that starts at corpus frame n.
-    `grammar` may be a function that makes one from the input.
+    Attributes:
+        kind: For the segment that starts at each corpus frame, its kind, of shape `[frames]`.
+        own: The score of each such segment, whatever stands beside it, of the same shape.
+        grammar: A `Grammar` that scores sequences of kinds, or a function that makes one from the
+            input's `Clip`.
     """
 
-    kind: Int[np.ndarray, " frames"]
-    own: Float[np.ndarray, " frames"]
+    kind: Int[np.ndarray | Array, " frames"]
+    own: Float[np.ndarray | Array, " frames"]
     grammar: Grammar | Callable[[Clip], Grammar]
 
     def grammar_for(self, clip: Clip | None) -> Grammar:
@@ -223,8 +226,14 @@ def frame_scoring(
 ) -> Scoring:
     """log H is the mean log posterior, in the input, of the label that the chain puts there.
 
-    `labels` holds a class for each corpus frame. `recognize` gives log posteriors for the padded
-    input, a row for each frame of `GRID` and a column for each class.
+    Args:
+        labels: A class for each corpus frame, as whole numbers of shape `[frames]`.
+        recognize: A JAX function from the padded input to log posteriors, with a row for each
+            frame of `GRID` and a column for each class.
+        settings: The search's settings, which `Settings.scoring` is called with.
+
+    Returns:
+        A `Scoring` whose grammar is made anew from each input.
     """
     kind, runs = _runs(np.asarray(labels), settings)
 

@@ -219,3 +219,37 @@ def test_refresh_redoes_only_the_features_and_only_for_a_new_compression():
     jax.tree.map(
         np.testing.assert_array_equal, *((x.matcher.source, *x[1:]) for x in (new, afresh))
     )
+
+
+@pytest.mark.slow
+def test_an_index_is_an_argument_under_jit_and_gives_the_chains_of_its_corpus(monkeypatch):
+    monkeypatch.setattr("wmjax.signal.clip.SHORTEST", SAMPLES)
+    settings = dataclasses.replace(SETTINGS, deltas=True)
+    audio, compiled = generated_audio(SAMPLES, 0), jax.jit(wmjax.match)
+    # Other mel power in arrays of the same shapes: a program that held the first would miss it.
+    other = dataclasses.replace(CORPUS, mel=CORPUS.mel[::-1].copy())
+    changed = PARAMS._replace(lam=np.float32(0), compression=np.float32(0.5))
+    for corpus, params in [(CORPUS, PARAMS), (other, changed)]:
+        indexed = compiled(audio, wmjax.index_corpus(corpus, settings), params)
+        plain = wmjax.match(audio, corpus, params, settings)
+        assert indexed.converged and indexed.report.rounds == plain.report.rounds
+        np.testing.assert_array_equal(indexed.chain, plain.chain)
+        np.testing.assert_allclose(indexed.gains, plain.gains, atol=5e-3)
+        np.testing.assert_array_equal(indexed.kept.mel[:, 0], plain.kept.mel[:, 0])
+    assert compiled._cache_size() == 1
+
+
+def test_an_index_may_hold_a_recognizer_that_hears_the_input():
+    def scoring(corpus, search):
+        labels = corpus.states % 2
+        return wmjax.frame_scoring(labels, lambda clip: analyse(clip, 40).mel[:, :2], search)
+
+    index = wmjax.index_corpus(CORPUS, settings=dataclasses.replace(SETTINGS, scoring=scoring))
+    assert jax.eval_shape(wmjax.match, np.ones(SAMPLES), index).kept.gain.shape == (103,)
+
+
+def test_an_index_refuses_other_settings_and_a_mesh():
+    with pytest.raises(wmjax.InputError, match="differ from those"):
+        wmjax.match(np.ones(100), wmjax.index_corpus(CORPUS), settings=SETTINGS)
+    with pytest.raises(wmjax.InputError, match="one device"):
+        wmjax.index_corpus(CORPUS, wmjax.Settings(mesh=wmjax.make_mesh()))
