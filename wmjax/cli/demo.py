@@ -1,6 +1,7 @@
-"""Enhance the bundled example, and write WAVs and a before-and-after picture.
+"""Enhance the bundled example, and write WAVs, a picture and a page.
 
 The example is a LibriVox reading, with generated noise and a generated tune.
+The page, match.html, shows what wide matching makes of it.
 In DIR/voice, a synthetic second talker is removed from it with a voice sample.
 DIR is wmjax-demo unless you name another.
 
@@ -16,9 +17,10 @@ import jax
 import numpy as np
 from absl import flags
 
+from wmjax.cli.match import show_match
 from wmjax.cli.outputs import check_output, define_overwrite
-from wmjax.corpus.store import STARTER
-from wmjax.enhancer import enhance
+from wmjax.corpus.store import STARTER, load_corpus
+from wmjax.enhancer import Enhancer, enhance
 from wmjax.files.audio import read_mono, write_audio
 from wmjax.files.figures import save_figure, spectrogram_figure
 from wmjax.files.tables import markdown
@@ -40,25 +42,28 @@ def define(options: flags.FlagValues) -> None:
 def run(arguments: list[str], options: flags.FlagValues) -> None:
     folder = Path(arguments[0] if arguments else "wmjax-demo")
     paths = [folder / name for name in ("noisy.wav", "enhanced.wav", "clean.wav")]
-    picture = folder / "before-after.png"
+    picture, page = folder / "before-after.png", folder / "match.html"
     talkers = [folder / "voice" / f"{name}.wav" for name in ("two-talkers", "kept", "sample")]
-    for path in (*paths, picture, *talkers):
+    for path in (*paths, picture, page, *talkers):
         check_output(path, options.overwrite)
 
     clean, noisy = _example()
     enhanced = enhance(noisy, RATE)
-    both, sample = _two_talkers(clean)
-    kept = enhance(both, RATE, voice=sample)
-    sounds = dict(zip(paths + talkers, (noisy, enhanced, clean, both, kept, sample), strict=True))
+    both, enrolment = _two_talkers(clean)
+    kept = enhance(both, RATE, voice=enrolment)
+    signals = noisy, enhanced, clean, both, kept, enrolment
+    sounds = dict(zip(paths + talkers, signals, strict=True))
     for path, audio in sounds.items():
         write_audio(path, audio, RATE, "PCM_16")
     panels = {f"Before: speech in noise at {_SNR_DB} dB": noisy, "After": enhanced}
     save_figure(picture, spectrogram_figure(panels))
+    corpus = load_corpus()
+    show_match(page, Enhancer("wide", corpus), corpus, noisy, paths[0].name)
     rows = [
         {"file": path, **score(clean, sounds[path], ("pesq_raw", "stoi", "si_sdr")).values}
         for path in paths[:2] + talkers[:2]
     ]
-    print(f"{markdown(rows)}\nListen to them, and see {picture}.")
+    print(f"{markdown(rows)}\nListen to them, and see {picture} and {page}.")
 
 
 def _example() -> tuple[np.ndarray, np.ndarray]:
@@ -72,6 +77,7 @@ def _example() -> tuple[np.ndarray, np.ndarray]:
 
 def _two_talkers(clean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sentence under an equally loud one from the starter corpus, and the reader's others."""
-    rival = read_mono(STARTER / "audio.flac", len(clean) // RATE + 1)[: len(clean)]
+    interferer = read_mono(STARTER / "audio.flac", len(clean) // RATE + 1)[: len(clean)]
     others = sorted(set(_SPEECH.parent.glob("*.flac")) - {_SPEECH})
-    return clean + rival * (clean.std() / rival.std()), np.concatenate([*map(read_mono, others)])
+    enrolment = np.concatenate([*map(read_mono, others)])
+    return clean + interferer * (clean.std() / interferer.std()), enrolment

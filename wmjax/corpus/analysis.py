@@ -20,6 +20,18 @@ FULL_SCALE = 2**15
 _active_level = jax.jit(active_level)
 
 
+def excerpts(
+    audio: Int[np.ndarray, " samples"],
+    frames: Int[np.ndarray, " count"],
+    start: Int[np.ndarray, " #count"],
+    end: Int[np.ndarray, " #count"],
+    width: int,
+) -> Int[np.ndarray, "count width"]:
+    """The `width` samples centred on each of `frames` of `audio[start:end]`, zero outside it."""
+    index = (start + frames * GRID.hop)[:, None] + np.arange(width) - width // 2
+    return audio.take(index, mode="clip") * ((index >= start[:, None]) & (index < end[:, None]))
+
+
 def frame_power(
     audio: Int[np.ndarray, " samples"],
     frames: Int[np.ndarray, " count"],
@@ -27,8 +39,7 @@ def frame_power(
     end: Int[np.ndarray, " #count"],
 ) -> Float[np.ndarray, "count bins"]:
     """Rows `frames` of `power(stft(audio[start:end]))`, with full scale at 1."""
-    index = (start + frames * GRID.hop)[:, None] + np.arange(GRID.size) - GRID.size // 2
-    samples = audio.take(index, mode="clip") * ((index >= start[:, None]) & (index < end[:, None]))
+    samples = excerpts(audio, frames, start, end, GRID.size)
     return np.asarray(power(windowed_dft(samples / np.float32(FULL_SCALE), xp=np)))
 
 
