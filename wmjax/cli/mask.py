@@ -24,7 +24,8 @@ from wmjax.files.audio import read_mono, reading
 from wmjax.files.figures import SHOWN_SECONDS, save_figure
 from wmjax.files.masks import mask_figure, save_masks
 from wmjax.files.samples import resample_blocks
-from wmjax.presence.masks import MASKS
+from wmjax.methods.table import find_method
+from wmjax.presence.masks import MASKS, Tracker
 from wmjax.presence.stream import PIECE, Masks, stream_masks
 from wmjax.signal.stft import RATE
 
@@ -32,7 +33,7 @@ ARGUMENTS = ("INPUT", "OUTPUT.npz")
 
 
 def define(options: flags.FlagValues) -> None:
-    flags.DEFINE_string("method", "mask2d", f"One of {', '.join(MASKS)}.", options)
+    flags.DEFINE_string("method", "mask2d", f"{', '.join(MASKS)}, or module:ATTRIBUTE.", options)
     flags.DEFINE_bool(
         "plot", False, f"Draw the first {SHOWN_SECONDS} s in a PNG beside the output.", options
     )
@@ -41,15 +42,18 @@ def define(options: flags.FlagValues) -> None:
 
 def run(arguments: list[str], options: flags.FlagValues) -> None:
     source, target = map(Path, arguments)
-    if options.method not in MASKS:
+    if options.method not in MASKS and ":" not in options.method:
         raise InputError(f"no mask is called {options.method!r}; choose from {', '.join(MASKS)}")
+    method = find_method(options.method)
+    if not isinstance(method.settings, Tracker):
+        raise InputError(f"{options.method}: gives no mask, since its settings are not a Tracker")
     if target.suffix.lower() != ".npz":
         raise InputError(f"{target}: the output's name must end in .npz")
     plot = target.with_suffix(".png")
     for output in (target, plot) if options.plot else (target,):
         check_output(output, options.overwrite, source)
 
-    tracker, params = MASKS[options.method]
+    tracker, params = method.settings, method.params()
     grid, recording = tracker.settings.grid, _Recording(source)
     bin_mask = grid.hertz() <= recording.header.rate / 2
     shown: list[Masks] = []
