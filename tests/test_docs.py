@@ -1,5 +1,6 @@
 """The Python examples in the README and the docs run, and their links and names lead somewhere."""
 
+import json
 import os
 import pkgutil
 import re
@@ -30,6 +31,21 @@ def test_examples_run(page, tmp_path, monkeypatch):
     for block in BLOCK.finditer(PAGES[page]):
         above = "\n" * PAGES[page].count("\n", 0, block.start(1))
         exec(compile(above + block[1], ROOT / page, "exec"), namespace)
+
+
+@pytest.mark.slow
+def test_the_notebook_stores_no_outputs_and_its_tuning_helps():
+    import matplotlib
+
+    matplotlib.use("agg")
+    notebook = json.loads((ROOT / "examples" / "wide_matching.ipynb").read_text(encoding="utf-8"))
+    namespace = {"__name__": "__main__"}
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            assert not cell["outputs"]
+            exec(compile("".join(cell["source"]), cell["id"], "exec"), namespace)
+    assert 0 < abs(namespace["gradient"].lam) < np.inf
+    assert namespace["after"] > namespace["before"] + 0.2
 
 
 @pytest.fixture

@@ -22,7 +22,18 @@ def build_corpus(
     note: Note = warnings.warn,
     fault: Fault = warn,
 ) -> Corpus:
-    """Build a corpus from every recording in a tree. See `corpus_from_sentences`."""
+    """Build a corpus in memory from every recording in a folder and its subfolders.
+
+    Args:
+        folder: Clean speech, with any transcripts or phone labels beside it.
+        like: A corpus whose recognizer and bands to use, so that nothing is trained.
+        track: `track(items, stage)` wraps the items of each stage, as `tqdm` does.
+        note: Is called with a line about each thing that is left out.
+        fault: Is called with the `InputError` of each unreadable file, and may raise it.
+
+    Returns:
+        The `Corpus`.
+    """
     sentences = read_sentences(folder, track=track, fault=fault)
     try:
         return corpus_from_sentences(sentences, like=like, track=track, note=note)

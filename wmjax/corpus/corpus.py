@@ -45,6 +45,7 @@ class Corpus:
         names: Each sentence's name.
         speakers: Each sentence's speaker.
         phones: The phones' names, silence first.
+        recognizer: The HMMs that gave `states` and `log_likelihoods`.
     """
 
     mel: Float[np.ndarray, "frames bands"]

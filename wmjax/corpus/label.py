@@ -65,7 +65,14 @@ def corpus_from_sentences(
 ) -> Corpus:
     """Train a recognizer on the sentences and label them with it.
 
-    With `like`, nothing is trained: the result has that corpus's recognizer and bands.
+    Args:
+        sentences: Clean speech, each a `Sentence` of 16 kHz mono.
+        like: A corpus whose recognizer and bands to use, so that nothing is trained.
+        track: Wraps the items of each named stage to show progress, as `tqdm` does.
+        note: Is told of each thing that is left out, and why.
+
+    Returns:
+        The `Corpus`.
     """
     analysed = list(analysed_pieces(sentences, note))
     pieces, mels = [piece for piece, _, _ in analysed], [mel for _, _, mel in analysed]
@@ -139,9 +146,18 @@ def even_sample(sizes: np.ndarray, most: int) -> list[int]:
 def align(
     corpus: Corpus, audio: np.ndarray, text: str = "", phones: Sequence[Interval] = ()
 ) -> Alignment:
-    """Label each frame of a 16 kHz mono sentence with the corpus's recognizer.
+    """Label each frame of a sentence with the corpus's recognizer.
 
     With `phones` or an English `text` this is forced alignment; with neither, phone-loop decoding.
+
+    Args:
+        corpus: The corpus whose recognizer and phones to use.
+        audio: 16 kHz mono of shape `[samples]`, from 0.2 to 40 s long.
+        text: The words that are spoken.
+        phones: The phones that are spoken, each with its start and end in seconds.
+
+    Returns:
+        An `Alignment`, whose arrays have an entry for every 10 ms frame.
     """
     audio = checked(audio, "audio")
     if not SHORTEST <= len(audio) <= LONGEST:

@@ -45,7 +45,12 @@ _LAYOUT = {
 
 
 def save_corpus(path: str | PathLike[str], corpus: Corpus) -> None:
-    """Write a corpus atomically."""
+    """Write a corpus to one file, which appears whole or not at all.
+
+    Args:
+        path: The file to write. One that exists is replaced.
+        corpus: The corpus, which `load_corpus` can then read back.
+    """
     save_fields(Path(path), vars(corpus))
 
 
@@ -65,7 +70,14 @@ def save_fields(
 
 
 def load_corpus(path: str | PathLike[str] | None = None) -> Corpus:
-    """Map a corpus file into memory. Without a path, load the starter corpus."""
+    """Open a corpus without reading it all into memory.
+
+    Args:
+        path: A file from `save_corpus` or `wmjax corpus`. None is the starter corpus.
+
+    Returns:
+        A `Corpus` whose arrays are mapped from the file.
+    """
     if path is not None:
         return _corpus(Path(path), load_arrays(Path(path), kind="corpus", version=VERSION))
     fingerprint = zlib.crc32((STARTER / _LABELS).read_bytes())
