@@ -1,11 +1,17 @@
-"""Making and inspecting media with PyAV alone, apart from the code under test."""
+"""Making and inspecting media with PyAV alone. Only `rewrite` runs the code under test."""
 
 import io
+from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
 import av
 import numpy as np
+
+from wmjax.media import remux
+from wmjax.media.output import write_media
+from wmjax.media.plan import plan_output
+from wmjax.media.source import open_media
 
 SECONDS = 1.5
 TAGS = {"title": "Entretien n\u00b02", "artist": "Field unit"}
@@ -19,6 +25,10 @@ class Sound(NamedTuple):
     start: float = 0
     pause: float = 0
     """Seconds that the clock skips halfway."""
+    samples: np.ndarray | None = None
+    """Samples by channels, in place of the sweeps."""
+    retime: Callable[[list[av.Packet]], None] | None = None
+    """Changes the times of the packets."""
 
 
 class Decoded(NamedTuple):
@@ -71,6 +81,19 @@ def make(
     return path
 
 
+def rewrite(source, name=None, untouched=()):
+    """Write a file again with its sound upside down, and return the new path and the notes."""
+    target = source.with_name(name or f"new-{source.name}")
+    with open_media(source) as media:
+        plan = plan_output(media, target, same=source.suffix == target.suffix, untouched=untouched)
+        sounds = [
+            remux.Sound(map(np.negative, media.blocks(track)), track.header, encoding, track)
+            for track, encoding in plan.tracks
+        ]
+        notes = write_media(plan, plan.path, sounds, media)
+    return plan.path, [*media.notes, *plan.notes, *notes]
+
+
 def _film(output):
     codec = {"webm": "libvpx", "avi": "mpeg4", "asf": "wmv2"}.get(output.format.name, "libx264")
     stream = output.add_stream(codec, 10, width=32, height=32, thread_count=1)
@@ -82,7 +105,7 @@ def _film(output):
 def _sound(output, sound):
     stream = output.add_stream(sound.codec, sound.rate, layout=sound.layout)
     stream.bit_rate, packets = sound.bit_rate, []
-    samples = sweeps(sound.rate, stream.channels)
+    samples = sweeps(sound.rate, stream.channels) if sound.samples is None else sound.samples
     frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "flt", sound.layout)
     frame.rate, frame.time_base = sound.rate, Fraction(1, sound.rate)
     frame.pts = round(sound.start * sound.rate)
@@ -91,6 +114,8 @@ def _sound(output, sound):
         packets += stream.encode(piece)
     for packet in packets[len(packets) // 2 :]:
         packet.pts = packet.dts = packet.pts + round(sound.pause * sound.rate)
+    if sound.retime:
+        sound.retime(packets)
     return packets
 
 
@@ -113,6 +138,12 @@ def _extras(output, video):
         packet.pts, packet.dts, packet.time_base = 0, 0, base
     packet.stream = stream
     return [packet]
+
+
+def packets_of(path, track):
+    """The bytes of each packet of an audio track."""
+    with av.open(str(path)) as container:
+        return [bytes(packet) for packet in container.demux(audio=track) if packet.size]
 
 
 def decoded(path):

@@ -15,10 +15,16 @@ import pytest
 import soundfile
 import soxr
 
-from tests.media import Sound, decoded, make
+from tests.media import Sound, decoded, make, packets_of
 from wmjax.cli.ledger import NAME as LEDGER
+from wmjax.cli.ledger import Ledger
 from wmjax.cli.main import COMMANDS, main
-from wmjax.enhancer import enhance
+from wmjax.cli.voices import Voices
+from wmjax.enhancer import Enhancer, enhance
+from wmjax.enhancer.speech import holds_speech
+from wmjax.files.segments import Segment, write_segments
+from wmjax.media.output import write_media
+from wmjax.methods.method import Method
 from wmjax.methods.table import NAMES
 from wmjax.metrics import output_snr, si_sdr
 
@@ -128,6 +134,11 @@ def test_strength_zero_copies_every_sample(command):
         ("a.wav out.wav --method=wdie", ", ".join(NAMES)),
         ("a.wav out.wav --params=text.wav", "text.wav: damaged"),
         ("a.wav out.wav --strength=2", "between 0 and 1"),
+        ("a.wav out.wav --tracks=0", "numbers from 1"),
+        ("a.wav out.wav --tracks=1,2", "a.wav: has no audio track 2, only 1"),
+        ("a.wav out.wav --keep=5-2", "rising ranges"),
+        ("a.wav out.wav --keep=0-1,-", "rising ranges"),
+        ("a.wav out.wav --keep=absent.csv", "absent.csv: cannot be read"),
         ("a.wav out.wav --strenght=1", "strenght"),
         ("a.wav", "INPUT OUTPUT"),
     ],
@@ -209,6 +220,129 @@ def test_an_output_made_otherwise_is_stale_until_it_is_overwritten(command, save
     assert "made from another input" in command("in", "out", "--strength=0.5")[1][0]
 
 
+def test_the_ledger_knows_the_tracks_and_the_seconds_kept(command, save):
+    save("in/a.wav")
+    assert command("in", "out", "--keep=0-1") == command("in", "out", "--keep=-1.0") == (0, [])
+    assert "other options (--tracks, --keep)" in command("in", "out", "--tracks=1")[1][0]
+
+
+@pytest.mark.parametrize("words", [["in", "out"], ["in/a.wav", "out/a.wav"]])
+def test_a_run_spares_what_another_wrote_meanwhile(command, save, monkeypatch, words):
+    def write_after_another(*arguments):
+        Path("out/a.wav").write_text("Theirs.")
+        return write_media(*arguments)
+
+    save("in/a.wav")
+    monkeypatch.setattr("wmjax.cli.rewrite.write_media", write_after_another)
+    status, lines = command(*words)
+    assert (status, tree("out")) == (1, {"a.wav": b"Theirs."})
+    assert "a.wav: exists by now" in lines[0]
+    assert command(*words, "--overwrite") == (0, [])
+    assert soundfile.info("out/a.wav").frames
+
+
+def test_a_run_learns_what_another_has_recorded_since_it_began(save):
+    save("mine.wav", "theirs.flac", "out/a.wav")
+    output, mine = Path("out/a.wav"), Ledger(Path("out"), {})
+    assert mine.staleness(Path("mine.wav"), output) is None
+    Ledger(Path("out"), {}).record(Path("theirs.flac"), output)
+    assert mine.staleness(Path("mine.wav"), output) == "made from another input"
+
+
+@pytest.mark.parametrize("moved", ["in", "out"])
+def test_names_pair_however_their_accents_are_spelled(command, save, moved):
+    composed, decomposed = "caf\u00e9.wav", "cafe\u0301.wav"
+    save(f"in/{composed}")
+    assert command("in", "out") == (0, [])
+    Path(moved, composed).rename(Path(moved, decomposed))
+    before = tree("out")
+    assert command("in", "out") == (0, [])
+    assert "other options" in command("in", "out", "--strength=0.5")[1][0]
+    assert tree("out") == before
+
+
+def test_a_folder_of_samples_pairs_however_accents_are_spelled(save):
+    save("samples/e\u0301/cafe\u0301.flac")
+    voices = Voices(Path("samples"), Enhancer("wiener"))
+    assert voices.sample(Path("\u00e9/caf\u00e9.wav")) == voices.files[0]
+
+
+@pytest.mark.parametrize(
+    ("left", "strength", "found"), [(0.02, 1, False), (0.02, 0.5, False), (0.3, 1, True)]
+)
+def test_a_talker_who_is_not_found_is_named(command, save, monkeypatch, left, strength, found):
+    method = Method("quiet", "Turns all down.", lambda _, __, ___, clip: left * clip.audio)
+    monkeypatch.setattr("wmjax.enhancer.choice.find_method", lambda name: method)
+    monkeypatch.setattr(Enhancer, "with_voice", lambda self, *_, **__: self)
+    monkeypatch.setattr("wmjax.cli.enhance.choose_method", lambda *_: method)
+    save("a.wav", "me.wav")
+    status, lines = command("a.wav", "b.wav", "--voice=me.wav", f"--strength={strength}")
+    assert (status, len(lines)) == (0, 0 if found else 1)
+    assert all("a.wav: the talker was not found in it" in line for line in lines)
+
+
+def tune(seconds):
+    """Plucked notes over a drum."""
+    time, random = np.arange(RATE // 4) / RATE, np.random.default_rng(0)
+    pitches = 220 * 2 ** (random.choice([0, 3, 5, 7, 10, 12], (4 * seconds, 1, 1)) / 12)
+    partials = np.arange(1, 6)[:, None]
+    notes = (np.sin(2 * np.pi * pitches * partials * time) / partials).sum(1) * np.exp(-6 * time)
+    drum = random.normal(size=notes.shape) * np.exp(-60 * time)
+    return (0.1 * (notes + drum)).astype("f4").reshape(-1, 1)
+
+
+def test_tracks_without_speech_are_copied_and_named(command, gate, sentence):
+    tracks = tune(3), sentence[1][:, None], np.zeros((3 * RATE, 1), "f4")
+    sounds = [Sound("aac", RATE, samples=each) for each in tracks]
+    source = make(Path("a.mkv"), sounds, video=True)
+    status, (line,) = command("a.mkv", "b.mkv")
+    assert status == 0
+    assert "track 2 is enhanced" in line and "tracks 1, 3 are copied, as no speech" in line
+    same = [packets_of(source, track) == packets_of("b.mkv", track) for track in range(3)]
+    assert same == [True, False, True]
+    assert command("a.mkv", "c.mkv", "--tracks=1") == (0, [])
+    same = [packets_of(source, track) == packets_of("c.mkv", track) for track in range(3)]
+    assert same == [False, True, True]
+    assert command("a.mkv", "b.wav")[0] == 0
+    expected = enhance(decoded(source)[1].samples[:, 0], RATE, gate)
+    assert output_snr(expected, soundfile.read("b.wav")[0][-len(expected) :]) > 20
+
+
+def test_notes_are_no_speech_even_if_the_network_keeps_them(sentence, monkeypatch):
+    monkeypatch.setattr("wmjax.enhancer.speech.Enhancer", lambda _: lambda audio, _: audio)
+    assert not holds_speech([tune(9)], RATE, 0)
+    assert holds_speech([sentence[0][:, None]], RATE, 0)
+
+
+def test_one_sentence_in_minutes_of_noise_counts_as_speech(sentence):
+    clean = sentence[0]
+    track = np.random.default_rng(1).normal(0, clean.std() / 4, (200 * RATE, 1)).astype("f4")
+    assert not holds_speech([track], RATE, len(track))
+    track[131 * RATE :][: len(clean), 0] += clean
+    assert holds_speech(np.array_split(track, 50), RATE, len(track))
+
+
+@pytest.mark.parametrize("keep", ["0-0.5,2-", "k.csv", "k.TextGrid", "k.rttm", "k.txt"])
+def test_seconds_that_are_kept_stay_as_they_were(command, sentence, keep):
+    soundfile.write("a.wav", sentence[1], RATE, "FLOAT")
+    if keep.startswith("k"):
+        write_segments(Path(keep), [Segment(0, 0.5), Segment(2, 9)], 9, "a")
+    assert command("a.wav", "all.wav") == command("a.wav", "b.wav", f"--keep={keep}") == (0, [])
+    enhanced, kept = (soundfile.read(name, dtype="float32")[0] for name in ("all.wav", "b.wav"))
+    share = np.interp(np.arange(len(kept)) / RATE, [0.5, 0.55, 1.95, 2], [1, 0, 0, 1])
+    np.testing.assert_allclose(kept, share * sentence[1] + (1 - share) * enhanced, atol=1e-7)
+    np.testing.assert_array_equal(kept[share == 1], sentence[1][share == 1])
+
+
+@pytest.mark.parametrize(("name", "first"), [("b.mkv", 0), ("b.wav", RATE)])
+def test_kept_seconds_are_on_a_films_clock(command, sentence, name, first):
+    sound = Sound("pcm_f32le", RATE, start=1, samples=sentence[1][:, None])
+    make(Path("a.mkv"), [sound], video=True)
+    assert command("a.mkv", name, "--keep=2-3") == (0, [])
+    same = decoded(Path(name))[0].samples[first:, 0] == sentence[1]
+    assert same[RATE : 2 * RATE].all() and same.mean() < 0.34
+
+
 def test_a_corpus_that_the_method_does_not_use_is_mentioned(command, save):
     save("a.wav")
     status, (line,) = command("a.wav", "b.wav", "--corpus=mine.safetensors")
@@ -218,7 +352,7 @@ def test_a_corpus_that_the_method_does_not_use_is_mentioned(command, save):
 
 def test_a_plot_gets_the_whole_band(command, monkeypatch):
     drawn = []
-    monkeypatch.setattr("wmjax.cli.rewrite.save_figure", lambda path, figure: drawn.append(figure))
+    monkeypatch.setattr("wmjax.cli.rewrite.save_figure", lambda _, figure, __: drawn.append(figure))
     soundfile.write("a.wav", np.sin(np.arange(9600) * 2.0) / 2, 48_000)
     assert command("a.wav", "b.wav", "--plot", "--strength=0") == (0, [])
     assert drawn[0].axes[0].get_ylim()[1] == pytest.approx(24_000, rel=0.01)

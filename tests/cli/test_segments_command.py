@@ -8,10 +8,11 @@ import soundfile
 from praatio import textgrid
 
 import wmjax
-from tests.media import Sound, make
+from tests.media import SECONDS, Sound, make
 from wmjax.cli.main import main
 from wmjax.datasets.annotations import Annotations
-from wmjax.files.segments import SUFFIXES, Segment, write_segments
+from wmjax.errors import InputError
+from wmjax.files.segments import SUFFIXES, Segment, read_segments, write_segments
 
 
 def read(path):
@@ -37,6 +38,37 @@ def test_each_format_reads_back(suffix, segments, duration, tmp_path):
     path = tmp_path / f"out{suffix}"
     write_segments(path, [Segment(*each) for each in segments], duration, "my talk")
     np.testing.assert_allclose(read(path), segments, atol=1e-6)
+    np.testing.assert_allclose(read_segments(path), segments, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "\ufeffIntro\r\n\r\nLabel; Start ;End\r\nmusic;1,5;2\r\n;;\r\n"),
+        ("a.txt", "1,500000\t2,000000\tan intro\r\n\\\t100.0\t900.0\r\n4\t4\ta point\r\n"),
+        ("a.RTTM", ";; A comment\nSPEAKER a 1  1.5 0.5 <NA> <NA> host <NA> <NA>\n"),
+    ],
+)
+def test_labels_are_read_as_other_programs_save_them(name, text, tmp_path):
+    (tmp_path / name).write_bytes(text.encode())
+    assert read_segments(tmp_path / name) == [(1.5, 2)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.csv", "1,2\n", "no header"),
+        ("a.csv", "start,end\n1\n", "line 2"),
+        ("a.txt", "0\t1\n3\t2\n", "line 2"),
+        ("a.txt", "nan\t1\n", "line 1"),
+        ("a.rttm", "SPEAKER a 1 0 1\nSPEAKER b 1 0 1\n", "several recordings"),
+        ("a.TextGrid", "Not labels.\n", "not a TextGrid"),
+    ],
+)
+def test_bad_labels_are_refused(name, text, cause, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+        read_segments(tmp_path / name)
 
 
 def test_the_command_writes_what_the_function_finds(sentence, tmp_path):
@@ -69,13 +101,16 @@ def test_mistakes_take_one_line_and_write_nothing(line, cause, tmp_path, monkeyp
     assert (tmp_path / "kept.txt").read_text() == "mine"
 
 
-@pytest.mark.parametrize(("video", "start"), [(True, 1.5), (False, 0.0)])
-def test_times_are_on_a_films_clock(video, start, tmp_path, monkeypatch):
-    monkeypatch.setattr("wmjax.cli.segments.find_segments", lambda *_: ([Segment(0.0, 0.5)], 1.0))
+@pytest.mark.parametrize(("video", "lead"), [(True, 1.5), (False, 0.0)])
+def test_times_are_on_a_films_clock(video, lead, tmp_path, monkeypatch):
+    def first_sound(blocks, rate, *_):
+        sounding = np.flatnonzero(np.concatenate(list(blocks))) / rate
+        return [Segment(sounding[0], sounding[-1])], sounding[-1]
+
+    monkeypatch.setattr("wmjax.cli.segments.find_segments", first_sound)
     make(tmp_path / "a.mkv", [Sound("flac", start=1.5)], video=video)
     assert main(["segments", str(tmp_path / "a.mkv"), str(tmp_path / "a.txt")]) == 0
-    times = [*map(float, (tmp_path / "a.txt").read_text().split()[:2])]
-    assert times == pytest.approx([start, start + 0.5], abs=0.01)
+    assert read(tmp_path / "a.txt")[0] == pytest.approx((lead, lead + SECONDS), abs=0.01)
 
 
 def test_its_files_are_not_taken_for_a_corpuss_labels(tmp_path):

@@ -14,12 +14,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.signal import correlate
 
-from tests.media import SECONDS, TAGS, Sound, decoded, described, make, picture, sweeps
+from tests.media import SECONDS, TAGS, Sound, decoded, described, make, picture, rewrite, sweeps
 from wmjax.errors import InputError
 from wmjax.files.audio import find_audio, read_audio
-from wmjax.media.output import write_media
 from wmjax.media.plan import plan_output
-from wmjax.media.remux import Sound as Replacement
 from wmjax.media.source import open_media
 from wmjax.media.wav import write_wav
 
@@ -42,19 +40,6 @@ CODECS = {
     "adpcm_ima_wav": (ANY, NARROW, "wav"),
 }
 FILMS = ("mp4", "mov", "mkv", "webm", "ts", "flv", "avi", "wmv")
-
-
-def rewrite(source, name=None):
-    """Write a file again with its sound upside down, and return the new path and the notes."""
-    target = source.with_name(name or f"new-{source.name}")
-    with open_media(source) as media:
-        plan = plan_output(media, target, same=source.suffix == target.suffix)
-        sounds = [
-            Replacement(map(np.negative, media.blocks(track)), track.header, encoding, track)
-            for track, encoding in plan.tracks
-        ]
-        notes = write_media(plan.path, plan.path, plan.format, sounds, media, film=plan.film)
-    return plan.path, plan.notes + notes
 
 
 def lag(before, after):

@@ -7,18 +7,22 @@ Example:
   wmjax enhance noisy.wav clean.wav --plot
   wmjax enhance recordings/ cleaned/ --strength 0.9
   wmjax enhance meeting.wav mine.wav --voice me.wav
+  wmjax enhance episode.mkv clean.mkv --tracks 1 --keep 0-12.5,1830-
   ffmpeg -i talk.mkv -f wav - | wmjax enhance - - > clean.wav
 """
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
 from absl import flags
 
+from wmjax.cli.choices import parse_keep, parse_tracks
 from wmjax.cli.folder import enhance_folder
 from wmjax.cli.ledger import fingerprint
 from wmjax.cli.main import complain
@@ -38,7 +42,12 @@ _PIPE = "-"
 
 
 def define(options: flags.FlagValues) -> None:
-    flags.DEFINE_string("method", None, f"Default: that of --params, or else {DEFAULT}.", options)
+    flags.DEFINE_string(
+        "method",
+        None,
+        f"A name below, or module:NAME for your own. Default: that of --params, or else {DEFAULT}.",
+        options,
+    )
     flags.DEFINE_string(
         "corpus", None, "A file from `wmjax corpus`, for the methods that match speech.", options
     )
@@ -48,6 +57,15 @@ def define(options: flags.FlagValues) -> None:
     )
     flags.DEFINE_float(
         "strength", 1, "From 0, the untouched input, to 1, full suppression.", flag_values=options
+    )
+    flags.DEFINE_string(
+        "tracks",
+        None,
+        "The audio tracks to enhance, as in 1,3. Default: those with speech.",
+        options,
+    )
+    flags.DEFINE_string(
+        "keep", None, "Seconds to leave as they are, as in 0-12.5,1830-; or a label file.", options
     )
     flags.DEFINE_bool(
         "plot", False, f"Draw the first {SHOWN_SECONDS} s in a PNG beside each output.", options
@@ -79,14 +97,8 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
         raise InputError(f"{source}: is a folder, which cannot go into a pipe")
     else:
         rewriter = _rewriter(options)
-        enhance_folder(
-            Path(source),
-            Path(target),
-            rewriter,
-            _recipe(rewriter.enhancer, options),
-            plot=options.plot,
-            overwrite=options.overwrite,
-        )
+        recipe = _recipe(rewriter, options)
+        enhance_folder(Path(source), Path(target), rewriter, recipe, plot=options.plot)
 
 
 def _enhance_one(given: str, wanted: str, options: flags.FlagValues) -> None:
@@ -99,22 +111,24 @@ def _enhance_one(given: str, wanted: str, options: flags.FlagValues) -> None:
     with open_media(sys.stdin.buffer if given == _PIPE else source, source) as media:
         outputs: Sequence[Path] = ()
         if wanted == _PIPE:
-            plan = plan_output(media, Path("-.wav"), same=False)
+            planned = functools.partial(plan_output, media, Path("-.wav"), same=False)
         else:
-            plan = plan_output(media, target, same=target.suffix.lower() == source.suffix.lower())
-            outputs = (plan.path, plan.path.with_suffix(".png"))[: 1 + options.plot]
+            same = target.suffix.lower() == source.suffix.lower()
+            planned = functools.partial(plan_output, media, target, same=same)
+            target = planned().path
+            outputs = (target, target.with_suffix(".png"))[: 1 + options.plot]
         for output in outputs:
             check_output(output, options.overwrite, source, Path(options.voice or source))
         rewriter = _rewriter(options)
         if (sample := rewriter.sample(Path(source.name))) and outputs:
-            check_output(plan.path, options.overwrite, sample)
+            check_output(target, options.overwrite, sample)
         with progress(1) as advance:
             pipe = sys.stdout.fileno() if wanted == _PIPE else None
-            notes = rewriter.keeping(sample).write(media, plan, advance, WORKERS, pipe)
+            notes = rewriter.keeping(sample).write(media, planned, advance, WORKERS, pipe)
     for note in rewriter.notes() + notes:
         complain(note)
     if options.plot:
-        draw(source, plan.path, plan.path.with_suffix(".png"))
+        draw(source, target, target.with_suffix(".png"), options.overwrite)
 
 
 def _check_pipes(source: str, target: str, plot: bool) -> None:
@@ -126,6 +140,8 @@ def _check_pipes(source: str, target: str, plot: bool) -> None:
 
 
 def _rewriter(options: flags.FlagValues) -> Rewriter:
+    tracks = None if options.tracks is None else parse_tracks(options.tracks)
+    keep = [] if options.keep is None else parse_keep(options.keep)
     method = choose_method(options.method, options.params, options.voice is not None)
     enhancer = Enhancer(method, options.corpus, options.params)
     if options.corpus and enhancer.method.prepare is None:
@@ -134,15 +150,18 @@ def _rewriter(options: flags.FlagValues) -> Rewriter:
             "only the matching methods, such as wide, use a corpus"
         )
     voices = None if options.voice is None else Voices(Path(options.voice), enhancer)
-    return Rewriter(enhancer, options.strength, voices)
+    return Rewriter(enhancer, options.strength, voices, tracks, keep, options.overwrite)
 
 
-def _recipe(enhancer: Enhancer, options: flags.FlagValues) -> dict[str, object]:
+def _recipe(rewriter: Rewriter, options: flags.FlagValues) -> dict[str, object]:
     """The options that shape an output. Files count by their content, so they may move."""
-    corpus = options.corpus if enhancer.method.prepare else None
+    method, kept = rewriter.enhancer.method, repr(sorted(map(tuple, rewriter.keep)))
+    corpus = options.corpus if method.prepare else None
     return {
-        "method": enhancer.method.name,
+        "method": options.method if ":" in (options.method or "") else method.name,
         "strength": options.strength,
         "corpus": corpus and fingerprint(Path(corpus)),
         "params": options.params and fingerprint(Path(options.params)),
+        "tracks": rewriter.tracks and [number + 1 for number in sorted(rewriter.tracks)],
+        "keep": zlib.crc32(kept.encode()) if rewriter.keep else None,
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from typing import Literal, NamedTuple
 from wmjax.cli.ledger import Ledger
 from wmjax.cli.main import complain
 from wmjax.cli.rewrite import WORKERS, Advance, Rewriter, draw, progress
+from wmjax.datasets.names import composed
 from wmjax.errors import InputError
 from wmjax.files.tree import find_files
 from wmjax.media.containers import NoSoundError, SilentError
@@ -43,7 +45,6 @@ def enhance_folder(
     recipe: Mapping[str, object],
     *,
     plot: bool,
-    overwrite: bool,
 ) -> None:
     """Enhance a tree into another. `recipe` holds the options that an output depends on."""
     samples = set(map(Path.resolve, rewriter.voices.files)) if rewriter.voices else set()
@@ -60,7 +61,7 @@ def enhance_folder(
     def judge(job: _Job, output: Path) -> _Outcome | None:
         if output.resolve() in inputs:
             raise InputError(f"{output}: is an input; name another output folder")
-        if overwrite or not output.is_file():
+        if rewriter.overwrite or not output.is_file():
             return None
         if reason := ledger.staleness(job.source, output, sample(job)):
             return _Outcome("stale", None, (f"{output}: stale: {reason}",))
@@ -72,13 +73,13 @@ def enhance_folder(
         if _is_named_as_media(job) and (outcome := judge(job, job.target)):
             return outcome
         with open_media(job.source) as media:
-            plan = plan_output(media, job.target, same=True, stem=job.stem)
-            if outcome := judge(job, plan.path):
+            planned = functools.partial(plan_output, media, job.target, same=True, stem=job.stem)
+            if outcome := judge(job, output := planned().path):
                 return outcome
             workers = max(WORKERS // recordings, 1)
-            notes = rewriter.keeping(sample(job)).write(media, plan, advance, workers)
-        ledger.record(job.source, plan.path, sample(job))
-        return _Outcome("enhanced", plan.path, tuple(notes))
+            notes = rewriter.keeping(sample(job)).write(media, planned, advance, workers)
+        ledger.record(job.source, output, sample(job))
+        return _Outcome("enhanced", output, tuple(notes))
 
     def settle(job: _Job) -> _Outcome:
         done = 0.0
@@ -104,7 +105,7 @@ def enhance_folder(
     with progress(len(jobs)) as show, ThreadPoolExecutor(WORKERS) as pool:
         try:
             for job, outcome in zip(jobs, pool.map(settle, jobs), strict=True):
-                outcomes.append(_drawn(job, outcome, overwrite) if plot else outcome)
+                outcomes.append(_drawn(job, outcome, rewriter.overwrite) if plot else outcome)
         finally:
             stopping.set()
             pool.shutdown(cancel_futures=True)
@@ -120,12 +121,20 @@ def _jobs(source: Path, target: Path) -> list[_Job]:
         raise InputError(f"{target}: is the input; name another output folder")
     names = [path.relative_to(source) for path in find_files(source, without=target)]
     known = [name for name in names if name.suffix.lower() in SUFFIXES]
-    stems = Counter(name.with_suffix("").as_posix().casefold() for name in known)
-    alone = {name for name in known if stems[name.with_suffix("").as_posix().casefold()] == 1}
-    return [
-        _Job(source / name, target / name, name.stem if name in alone else name.name)
-        for name in names
-    ]
+    stems = Counter(map(_stem, known))
+    alone = {name for name in known if stems[_stem(name)] == 1}
+    # An output that came from another system may spell its accents differently.
+    outputs = find_files(target) if target.is_dir() else []
+    spelled = {composed(path.relative_to(target)): path for path in outputs}
+    jobs = []
+    for name in names:
+        output = spelled.get(composed(name), target / name) if name in alone else target / name
+        jobs.append(_Job(source / name, output, output.stem if name in alone else name.name))
+    return jobs
+
+
+def _stem(name: Path) -> str:
+    return composed(name.with_suffix("")).casefold()
 
 
 def _is_named_as_media(job: _Job) -> bool:
@@ -136,7 +145,7 @@ def _drawn(job: _Job, outcome: _Outcome, overwrite: bool) -> _Outcome:
     picture = job.target.with_name(f"{job.stem}.png")
     try:
         if outcome.output and (overwrite or not picture.exists()):
-            draw(job.source, outcome.output, picture)
+            draw(job.source, outcome.output, picture, overwrite)
     except (InputError, OSError) as error:
         return _Outcome("failed", None, (error,))
     return outcome

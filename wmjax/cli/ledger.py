@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from wmjax.datasets.names import composed
 from wmjax.errors import InputError
 
 NAME = ".wmjax.jsonl"
@@ -28,17 +29,13 @@ class Ledger:
     def __init__(self, folder: Path, recipe: Mapping[str, object]) -> None:
         self._folder, self._recipe, self._lock = folder, recipe, threading.Lock()
         self._entries: dict[tuple[str, str], dict[str, Any]] = {}
-        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            for line in (folder / NAME).read_bytes().splitlines():
-                # A power cut may tear a line, whose output is then judged by its age alone.
-                with contextlib.suppress(ValueError, KeyError, TypeError):
-                    entry = json.loads(line)
-                    self._entries[entry["file"], entry["output"]] = entry
+        self._read = 0
 
     def staleness(self, source: Path, target: Path, sample: Path | None = None) -> str | None:
         """Why an output is out of date. One with no entry was not made here, so only age tells."""
         if target.stat().st_mtime_ns < source.stat().st_mtime_ns:
             return "older than its input"
+        self._catch_up()
         if not (entry := self._entries.get(self._key(target))):
             return None
         recipe = self._with_sample(sample)
@@ -60,8 +57,20 @@ class Ledger:
         except OSError as error:
             raise InputError(f"{path}: cannot be written: {error.strerror}") from error
 
+    def _catch_up(self) -> None:
+        """Read the lines that are new, as another run may be writing into the same folder."""
+        path = self._folder / NAME
+        with self._lock, contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+            file.seek(self._read)
+            for line in file:
+                self._read += len(line) * line.endswith(b"\n")
+                # A power cut may tear a line, whose output is then judged by its age alone.
+                with contextlib.suppress(ValueError, KeyError, TypeError):
+                    entry = json.loads(line)
+                    self._entries[composed(entry["file"]), entry["output"]] = entry
+
     def _with_sample(self, sample: Path | None) -> dict[str, Any]:
         return {**self._recipe, "voice": sample and fingerprint(sample)}
 
     def _key(self, target: Path) -> tuple[str, str]:
-        return target.relative_to(self._folder).as_posix(), fingerprint(target)
+        return composed(target.relative_to(self._folder).as_posix()), fingerprint(target)

@@ -10,17 +10,16 @@ Example:
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 from absl import flags
 
+from wmjax.cli.main import complain
 from wmjax.cli.outputs import check_output, define_overwrite
-from wmjax.cli.rewrite import progress
+from wmjax.cli.rewrite import counted, progress
 from wmjax.enhancer.segments import PAUSE, find_segments
 from wmjax.errors import InputError
-from wmjax.files.segments import Segment, check_suffix, write_segments
+from wmjax.files.segments import check_suffix, write_segments
 from wmjax.media.source import open_media
 
 ARGUMENTS = ("INPUT", "OUTPUT")
@@ -42,17 +41,8 @@ def run(arguments: list[str], options: flags.FlagValues) -> None:
         raise InputError("-: is a terminal or closed, not a pipe")
     with open_media(sys.stdin.buffer if piped else source, source) as media, progress(1) as advance:
         header = media.main.header
-
-        def blocks() -> Iterator[np.ndarray]:
-            left = 1.0
-            for block in media.blocks(media.main):
-                share = min(len(block) / header.length, left) if header.length else 0
-                left -= share
-                advance(share)
-                yield block
-
-        found, duration = find_segments(blocks(), header.rate, header.channels, options.pause)
-        # A film's sound may start after its picture.
-        lead = max(media.main.start - media.origin, 0) if media.container.streams.video else 0
-    found = [Segment(start + lead, end + lead) for start, end in found]
-    write_segments(target, found, duration + lead, (target if piped else source).stem)
+        blocks = counted(media.blocks(media.main), header.length, advance)
+        found, duration = find_segments(blocks, header.rate, header.channels, options.pause)
+    write_segments(target, found, duration, (target if piped else source).stem, options.overwrite)
+    for note in media.notes:
+        complain(note)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import functools
-import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
+from wmjax.datasets.names import composed
 from wmjax.enhancer import Enhancer
 from wmjax.enhancer.sample import CUT, MOST_SECONDS
 from wmjax.errors import InputError
@@ -51,4 +51,4 @@ class Voices:
 
 
 def _stem(name: Path) -> str:
-    return unicodedata.normalize("NFC", name.as_posix().removesuffix(name.suffix))
+    return composed(name.as_posix().removesuffix(name.suffix))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
@@ -15,7 +16,7 @@ from wmjax.files.samples import downmix, resample_blocks
 from wmjax.files.tree import find_files
 from wmjax.media.formats import FORMATS, SUFFIXES, Header
 from wmjax.media.output import write_media
-from wmjax.media.plan import choose_encoding, format_of
+from wmjax.media.plan import Plan, choose_encoding, format_of
 from wmjax.media.remux import Sound
 from wmjax.media.source import BLOCK, has_sound, open_media
 from wmjax.signal.stft import RATE
@@ -84,10 +85,13 @@ def _read(path: Path, seconds: int | None, rate: int | None) -> Recording:
 def reading(path: Path) -> Iterator[tuple[Header, Iterator[np.ndarray]]]:
     """Check a file's header, and yield it with an iterator over float32 blocks of samples.
 
-    Of several audio tracks, this is the default one.
+    Of several audio tracks, this is the default one. A file that was cut short, but is in order
+    as far as it goes, gives a warning.
     """
     with open_media(path) as media, closing(media.blocks(media.main)) as blocks:
         yield media.main.header, blocks
+    for note in media.notes:
+        warnings.warn(note, stacklevel=3)
 
 
 def write_audio(path: Path, samples: np.ndarray, rate: int, subtype: str = "FLOAT") -> None:
@@ -98,6 +102,6 @@ def write_audio(path: Path, samples: np.ndarray, rate: int, subtype: str = "FLOA
 
 def write_blocks(path: Path, blocks: Iterable[np.ndarray], like: Header) -> None:
     """Write a recording atomically, in the encoding of `like` where the format allows."""
-    sound = Sound(blocks, like, choose_encoding(path, like))
+    plan, sound = Plan(path, format_of(path)), Sound(blocks, like, choose_encoding(path, like))
     with writing(path) as draft:
-        write_media(path, draft, format_of(path), [sound])
+        write_media(plan, draft, [sound])

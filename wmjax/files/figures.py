@@ -71,8 +71,8 @@ def stacked_figure(pictures: Sequence[Picture], rate: int, **colouring: Any) -> 
     return figure
 
 
-def save_figure(path: Path, figure: Figure) -> None:
-    with writing(path) as draft:
+def save_figure(path: Path, figure: Figure, overwrite: bool = True) -> None:
+    with writing(path, overwrite) as draft:
         figure.savefig(draft, format="png")
 
 

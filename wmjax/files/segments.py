@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import csv
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from wmjax.errors import InputError
 from wmjax.files.atomic import writing
-from wmjax.files.tables import write_text
+from wmjax.files.tables import read_text, split_rows, write_text
 
 SUFFIXES = (".csv", ".TextGrid", ".rttm", ".txt")
 _LABEL = "speech"
@@ -27,12 +29,78 @@ def check_suffix(path: Path) -> None:
         raise InputError(f"{path}: the output's name must end in one of {', '.join(SUFFIXES)}")
 
 
-def write_segments(path: Path, segments: Sequence[Segment], duration: float, name: str) -> None:
+def read_segments(path: Path) -> list[Segment]:
+    """Read the labelled stretches of a file, in the format of its suffix. Points are left out."""
+    suffix, found = path.suffix.lower(), []
+    if suffix == ".textgrid":
+        return _read_textgrid(path)
+    rows = {".csv": _csv_times, ".rttm": _rttm_times, ".txt": _label_times}[suffix](path)
+    for line, fields in rows:
+        try:
+            start, end = (float(field.replace(",", ".")) for field in fields)
+        except ValueError:
+            start = end = math.nan
+        end += start if suffix == ".rttm" else 0
+        if not 0 <= start <= end:
+            raise InputError(f"{path}: line {line}: {' '.join(fields)!r} is no stretch of seconds")
+        found.append(Segment(start, end))
+    return [each for each in found if each.start < each.end]
+
+
+def _csv_times(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The columns `start` and `end` of the rows below their header."""
+    text = read_text(path)
+    for delimiter in ",;\t":
+        try:
+            rows = iter(split_rows(text, delimiter))
+        except csv.Error as error:
+            raise InputError(f"{path}: not CSV: {error}") from error
+        for _, row in rows:
+            if {"start", "end"} <= set(names := [name.strip().lower() for name in row]):
+                first, last = names.index("start"), names.index("end")
+                return ((line, row[first:][:1] + row[last:][:1]) for line, row in rows)
+    raise InputError(f"{path}: has no header with the columns start and end")
+
+
+def _rttm_times(path: Path) -> Iterator[tuple[int, list[str]]]:
+    rows = [(line, row) for line, row in _words(path) if not row[0].startswith((";;", "SPKR-INFO"))]
+    if len({tuple(row[1:2]) for _, row in rows}) > 1:
+        raise InputError(f"{path}: holds the segments of several recordings; give those of one")
+    return ((line, row[3:5]) for line, row in rows)
+
+
+def _label_times(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Audacity gives a label's frequencies on a line that starts with a backslash."""
+    return ((line, row[:2]) for line, row in _words(path) if row[0] != "\\")
+
+
+def _words(path: Path) -> list[tuple[int, list[str]]]:
+    lines = enumerate(read_text(path).split("\n"), 1)
+    return [(number, line.split()) for number, line in lines if line.strip()]
+
+
+def _read_textgrid(path: Path) -> list[Segment]:
+    from praatio import textgrid
+    from praatio.utilities.errors import PraatioException
+
+    try:
+        grid = textgrid.openTextgrid(str(path), False, "silence", duplicateNamesMode="rename")
+    except (PraatioException, ValueError, LookupError) as error:
+        raise InputError(f"{path}: damaged, or not a TextGrid") from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+    tiers = (tier for tier in grid.tiers if isinstance(tier, textgrid.IntervalTier))
+    return [Segment(start, end) for tier in tiers for start, end, _ in tier.entries]
+
+
+def write_segments(
+    path: Path, segments: Sequence[Segment], duration: float, name: str, overwrite: bool = True
+) -> None:
     """Write the segments of the recording `name` atomically, in the format of the suffix."""
     check_suffix(path)
     suffix = path.suffix.lower()
     if suffix == ".textgrid":
-        return _write_textgrid(path, segments, duration)
+        return _write_textgrid(path, segments, duration, overwrite)
     # RTTM's fields are split at any white space.
     name = re.sub(r"\s", "_", name)
     header, line = {
@@ -44,15 +112,17 @@ def write_segments(path: Path, segments: Sequence[Segment], duration: float, nam
         line.format(start=start, end=end, length=end - start, name=name, label=_LABEL)
         for start, end in segments
     )
-    write_text(path, header + "".join(lines))
+    write_text(path, header + "".join(lines), overwrite)
 
 
-def _write_textgrid(path: Path, segments: Sequence[Segment], duration: float) -> None:
+def _write_textgrid(
+    path: Path, segments: Sequence[Segment], duration: float, overwrite: bool
+) -> None:
     from praatio import textgrid
 
     # Praat refuses an empty span, and praatio cannot read the exponent of a tiny one.
     span = 0, max(duration, 0.001)
     grid = textgrid.Textgrid(*span)
     grid.addTier(textgrid.IntervalTier(_LABEL, [(*each, _LABEL) for each in segments], *span))
-    with writing(path) as draft:
+    with writing(path, overwrite) as draft:
         grid.save(str(draft), "long_textgrid", includeBlankSpaces=True)

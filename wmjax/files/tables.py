@@ -43,8 +43,8 @@ def write_csv(path: Path, rows: Sequence[Row]) -> None:
         writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
 
 
-def write_text(path: Path, text: str) -> None:
-    with writing(path) as draft:
+def write_text(path: Path, text: str, overwrite: bool = True) -> None:
+    with writing(path, overwrite) as draft:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 

@@ -121,7 +121,7 @@ def id3_size(head: bytes) -> int:
     return size + (20 if head[5] & 16 else 10)
 
 
-def kind_of(container: InputContainer) -> str:
+def kind_of(container: av.container.Container) -> str:
     """The demuxer's first name, such as `mov` for all of the MP4 family."""
     return container.format.name.partition(",")[0]
 

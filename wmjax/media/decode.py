@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import gc
 import itertools
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
 
 import av
 import numpy as np
 from av.container import InputContainer
 
+from wmjax.media.clock import Piece, on_clock
 from wmjax.media.containers import (
     MediaError,
     Part,
@@ -20,6 +20,7 @@ from wmjax.media.containers import (
     opening,
     sounds_of,
 )
+from wmjax.media.parts import CUT_SHORT
 from wmjax.media.truncation import (
     MISSING,
     check_length,
@@ -33,45 +34,61 @@ from wmjax.media.truncation import (
 _SCRAPPY = ("mp3", "avi", "mpeg", "mpegts")
 # These give each packet a time, so a recording may have gaps.
 _CLOCKED = ("mov", "matroska", "ogg", "flv", "mpeg", "mpegts", "asf", "nut")
-_DRIFT = 0.04
-_LONGEST_GAP = 3600
 _resamplers_made = itertools.count(1)
-
-
-class Piece(NamedTuple):
-    """Samples by channels, at their own rate."""
-
-    rate: int
-    samples: np.ndarray
 
 
 def first_frame(part: Part, number: int) -> av.AudioFrame | None:
     """It tells a stream's rate, layout and start, which a header may get wrong."""
     with opening(part) as container:
         stream = _stream(container, number)
-        return next(_frames(container, stream, whole_packets(part, container, stream), 0), None)
+        every = whole_packets(part, container, stream, lambda note: None)
+        return next(_frames(container, stream, every, 0), None)
 
 
 def decode(
-    part: Part, number: int, layout: av.AudioLayout, piped: Iterable[bytes] | None = None
+    part: Part,
+    number: int,
+    layout: av.AudioLayout,
+    note: Callable[[str], object],
+    piped: Iterable[bytes] | None = None,
 ) -> Iterator[Piece]:
-    """Decode a part's audio stream, or `piped` in its place. Mono stays mono."""
+    """Decode a part's audio stream, or `piped` in its place. Mono stays mono.
+
+    `note` is told of a recording that was cut short, but is in order as far as it goes.
+    """
     with opening(part) as container:
         stream, kind = _stream(container, number), kind_of(container)
         declared = declared_seconds(part, container, stream)
-        every = _as_packets(piped, stream) if piped else whole_packets(part, container, stream)
+        slack = slack_of(part, container, stream)
+        whole = whole_packets(part, container, stream, note)
+        every = _as_packets(piped, stream) if piped else whole
         frames = _frames(container, stream, every, declared)
         convert = _Converter(layout)
-        held, last = 0.0, None
-        for piece in _on_time(container, frames, convert):
-            if last:
-                yield last
-            held, last = held + len(piece.samples) / piece.rate, piece
-        check_length(held, declared, slack_of(part, container, stream))
+        pieces = (Piece(frame.rate, convert(frame), frame.time) for frame in frames)
+        checked = _to_declared_end(pieces, kind, declared, slack, note)
+        filmed = any(map(is_film, container.streams))
+        yield from on_clock(checked, filmed) if kind in _CLOCKED else checked
+
+
+def _to_declared_end(
+    pieces: Iterable[Piece], kind: str, declared: float, slack: float, note: Callable[[str], object]
+) -> Iterator[Piece]:
+    """Drop the padding after the declared end, and refuse pieces that fall short of it."""
+    held, first, last = 0.0, None, None
+    for piece in pieces:
         if last:
-            padding = round((held - declared) * last.rate)
-            padded = kind in ("mov", "caf") and 0 < padding < len(last.samples)
-            yield Piece(last.rate, last.samples[:-padding]) if padded else last
+            yield last
+        held, first, last = held + piece.seconds, first or piece, piece
+    if kind == "mov" and first and last and first.time is not None and last.time is not None:
+        held = last.time - first.time + last.seconds  # It declares the time on its clock.
+    if kind == "flac" and held < declared - slack:  # `_frames` saw that all are whole and in a row.
+        note(f"holds {held:.3f} s of the {declared:.3f} s that it declares, but ends cleanly")
+    else:
+        check_length(held, declared, slack)
+    if last:
+        padding = round((held - declared) * last.rate)
+        padded = kind in ("mov", "caf") and 0 < padding < len(last.samples)
+        yield last._replace(samples=last.samples[:-padding]) if padded else last
 
 
 def _stream(container: InputContainer, number: int) -> av.AudioStream:
@@ -99,7 +116,7 @@ def _frames(
     if kind == "caf" and decoder.codec.lossless:  # FFmpeg would trim the short last packet again.
         decoder.flags2 |= av.codec.context.Flags2.skip_manual
     scrappy = kind in _SCRAPPY or (kind == "wav" and decoder.codec.canonical_name == "mp3")
-    count, end, failed = 0, 0, False
+    count, start, end, failed = 0, 0, 0, False
     for packet in every:
         try:
             with av.logging.Capture():
@@ -111,39 +128,16 @@ def _frames(
         if frames and failed:
             raise MediaError(MISSING)
         for frame in frames:
+            start = start if count else frame.pts or 0
             count, end = count + frame.samples, (frame.pts or 0) + frame.samples
             yield frame
-    if kind == "flac" and not declared and count < end:  # Its frames are numbered.
+    if kind == "flac" and count < end - start:  # Its frames are numbered.
         raise MediaError(MISSING)
+    if kind == "flac" and failed and count < round(declared * stream.rate):
+        raise MediaError(CUT_SHORT)
     if kind in ("flac", "mov", "avi") and not count:
         raise MediaError("damaged, or empty: it holds no samples")
     yield from decoder.decode(None)
-
-
-def _on_time(
-    container: InputContainer, frames: Iterable[av.AudioFrame], convert: _Converter
-) -> Iterator[Piece]:
-    """Fill the gaps in a recording with silence, and keep it from running ahead of its film."""
-    clocked = kind_of(container) in _CLOCKED
-    filmed = any(map(is_film, container.streams))
-    clock, filled = None, False
-    for frame in frames:
-        rate, samples = frame.rate, convert(frame)
-        if clocked and frame.time is not None:
-            clock = frame.time if clock is None else clock
-            late, drift = frame.time - clock, _DRIFT + frame.samples / rate * (not filmed)
-            if late > _LONGEST_GAP or (late < -1 and (filled or filmed)):
-                raise MediaError("damaged: its times are out of order")
-            if late > drift:
-                filled, count = True, round(late * rate)
-                for start in range(0, count, rate):
-                    shape = min(count - start, rate), samples.shape[1]
-                    yield Piece(rate, np.zeros(shape, np.float32))
-                clock += count / rate
-            elif late < -drift and filmed:
-                samples = samples[round(-late * rate) :]
-            clock += len(samples) / rate
-        yield Piece(rate, samples)
 
 
 class _Converter:

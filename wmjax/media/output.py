@@ -11,35 +11,31 @@ import av
 
 from wmjax.errors import InputError
 from wmjax.media import tags, wav
+from wmjax.media.copies import muxing
 from wmjax.media.encode import add_encoder, encode, prepare
-from wmjax.media.formats import Format
-from wmjax.media.remux import Remuxer, Sound, muxing
+from wmjax.media.plan import Plan
+from wmjax.media.remux import Remuxer, Sound
 from wmjax.media.sndfile import write_sphere
 from wmjax.media.source import Media
 
 
 def write_media(
-    path: Path,
-    draft: Path,
-    format: Format,
-    sounds: Sequence[Sound],
-    media: Media | None = None,
-    *,
-    film: bool = False,
+    plan: Plan, draft: Path, sounds: Sequence[Sound], media: Media | None = None
 ) -> list[str]:
-    """Write the `draft` that will become `path`, and return notes on what it could not hold."""
+    """Write the `draft` of a planned file, and return notes on what of `media` it cannot hold."""
+    path, format, lost = plan.path, plan.format, []
     sounds = [_prepared(path, sound) for sound in sounds]
-    (blocks, like, encoding, _), lost = sounds[0], []
     try:
         if format.muxer == "nist":
+            blocks, like, encoding, _ = sounds[0]
             write_sphere(draft, blocks, like.rate, like.channels, encoding.codec, encoding.bits)
         elif format.muxer in ("wav", "w64"):
-            rf64 = path.suffix.lower() == ".rf64" or like.format == "RF64"
+            rf64 = path.suffix.lower() == ".rf64" or sounds[0].like.format == "RF64"
             form = "rf64" if rf64 and format.muxer == "wav" else format.muxer
             with draft.open("wb") as file:
                 _write_wav(file, sounds[0], media, form)
         else:
-            lost = Remuxer(path, draft, format, media, film).write(sounds)
+            lost = Remuxer(plan, draft, media).write(sounds)
     except av.FFmpegError as error:
         raise OSError(error.errno, error.strerror) from error
     return [f"{path}: cannot hold {', '.join(lost)}"] if lost else []

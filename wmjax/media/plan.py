@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from wmjax.errors import InputError
-from wmjax.media.containers import is_film
+from wmjax.media.copies import can_copy
 from wmjax.media.encode import Encoding, find_encoding
 from wmjax.media.formats import FORMATS, READ_ONLY, Format, Header, codecs_for, is_native
 from wmjax.media.source import Media, Track
 
 
 class Plan(NamedTuple):
-    """`notes` tell the user what differs from the input. `film` is whether video is copied."""
+    """An output: the `tracks` to encode, those `copied`, and whether the `film` is copied too.
+
+    `notes` tell the user what differs from the input.
+    """
 
     path: Path
     format: Format
-    tracks: list[tuple[Track, Encoding]]
-    film: bool
-    notes: list[str]
+    tracks: Sequence[tuple[Track, Encoding]] = ()
+    copied: Sequence[Track] = ()
+    film: bool = False
+    notes: Sequence[str] = ()
 
 
 def format_of(path: Path) -> Format:
@@ -42,13 +48,21 @@ def choose_encoding(path: Path, like: Header) -> Encoding:
     return encoding
 
 
-def plan_output(media: Media, path: Path, *, same: bool, stem: str | None = None) -> Plan:
+def plan_output(
+    media: Media,
+    path: Path,
+    *,
+    same: bool,
+    stem: str | None = None,
+    untouched: Collection[int] = (),
+) -> Plan:
     """Plan to write `media` to `path`, whose suffix may be the `same` as the input's.
 
     If so, and its codec has no encoder, the output is lossless. Where the suffix cannot hold
-    that, another is added to `stem`.
+    that, another is added to `stem`. The tracks whose numbers are `untouched` are copied where
+    they can be. They never change the output's name.
     """
-    film = any(map(is_film, media.container.streams))
+    film = media.is_film
     wanted, notes = path.suffix.lower(), []
     format = FORMATS.get(wanted)
     misnamed = film and not is_native(format, media.main.header) if format else True
@@ -67,10 +81,19 @@ def plan_output(media: Media, path: Path, *, same: bool, stem: str | None = None
         alone = not film and len(headers) == 1
         suffix = ".mkv" if not alone else ".flac" if headers[0].channels <= 8 else ".wav"
         path, format = path.with_name((stem or path.stem) + suffix), FORMATS[suffix]
-    tracks = []
+    film &= format.video or native
+    several = format.many_tracks or (native and film)
+    main = min([media.main, *media.tracks], key=lambda track: track.number in untouched)
+    # Where a track cannot start late, or its picture is left behind, silence comes before it.
+    may_start_late = several and film == media.is_film and (native or format.name != "AVI")
+    tracks, copied = [], []
     for track, header, encoding in zip(media.tracks, headers, own, strict=True):
-        if not (format.many_tracks or track is media.main or (native and film)):
+        if not (several or track is main):
             notes.append(f"{path}: holds one track, so audio track {track.number + 1} is left out")
+            continue
+        track = track.led_from(math.inf) if may_start_late else track
+        if several and track.number in untouched and _fits(media, track, format):
+            copied.append(track)
             continue
         if native and not encoding:
             if track.stream.format.bits <= 16:
@@ -84,12 +107,18 @@ def plan_output(media: Media, path: Path, *, same: bool, stem: str | None = None
         if encoding.codec.startswith("adpcm") and media.wav and media.wav.align.bit_count() == 1:
             encoding = encoding._replace(block_size=min(max(media.wav.align, 32), 8192))
         tracks.append((track, encoding))
-    film &= format.video or native
     if film and len(media.parts) > 1:
         raise InputError(
             f"{media.name}: holds several videos joined; only its sound can be written"
         )
-    return Plan(path, format, tracks, film, notes)
+    return Plan(path, format, tracks, copied, film, notes)
+
+
+def _fits(media: Media, track: Track, format: Format) -> bool:
+    """Whether a track's packets can be copied, so that a lossy codec loses nothing more."""
+    suits = track.header.codec in codecs_for(format, track.header)
+    whole = len(media.parts) == 1 and not track.lead
+    return suits and whole and can_copy(format, track.stream, is_native(format, track.header))
 
 
 def _with_bit_rate(media: Media, track: Track, format: Format | None) -> Header:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import heapq
-import io
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -17,9 +15,12 @@ from av.container import OutputContainer
 
 from wmjax.errors import InputError
 from wmjax.media import tags
+from wmjax.media.boxes import add_records, end_edits
 from wmjax.media.containers import Part, is_cover, is_film, kind_of, naming, opening, packets
+from wmjax.media.copies import Copier, add_copy, can_copy, moved, muxing, records_of
 from wmjax.media.encode import Encoding, add_encoder, encode
-from wmjax.media.formats import Format, Header, is_native
+from wmjax.media.formats import Header, is_native
+from wmjax.media.plan import Plan
 from wmjax.media.sndfile import write_vorbis
 from wmjax.media.source import Media, Track
 
@@ -35,27 +36,16 @@ class Sound(NamedTuple):
     track: Track | None = None
 
 
-@contextlib.contextmanager
-def muxing(target: str | BinaryIO, muxer: str, **options: str) -> Iterator[OutputContainer]:
-    output = av.open(target, "w", muxer, None, options, metadata_errors="surrogateescape")
-    try:
-        yield output
-    except BaseException:
-        with contextlib.suppress(av.FFmpegError):  # It would hide the first error.
-            output.close()
-        raise
-    output.close()
-
-
 class Remuxer:
     """Each stream has a reader of its own, and the earliest packet goes next: memory stays flat."""
 
-    def __init__(
-        self, path: Path, draft: Path, format: Format, media: Media | None, film: bool
-    ) -> None:
-        self._path, self._draft, self._format = path, draft, format
-        self._media, self._film = media, film
-        self._native = bool(media and is_native(format, media.main.header))
+    def __init__(self, plan: Plan, draft: Path, media: Media | None) -> None:
+        self._path, self._draft, self._format = plan.path, draft, plan.format
+        self._media, self._film, self._copied = media, plan.film, plan.copied
+        self._native = bool(media and is_native(plan.format, media.main.header))
+        films = filter(is_film, media.container.streams) if media and plan.film else ()
+        self._records = {film.index: found for film in films if (found := records_of(film))}
+        self._patches, self._copier = dict[int, bytes](), Copier(plan.format)
         self._stack, self._lost = ExitStack(), list[str]()
         self._sources: list[Iterable[av.Packet]] = []
 
@@ -63,7 +53,7 @@ class Remuxer:
         """Write sounds whose blocks are prepared, and return what the file could not hold."""
         media, format = self._media, self._format
         outer = tags.outer_tags(media.path, format.muxer) if media and self._native else None
-        options = self._options(sounds[0], outer)
+        options = self._options(sounds, outer)
         with self._stack as stack:
             output = stack.enter_context(muxing(f"file:{self._draft}", format.muxer, **options))
             if media and not outer:
@@ -74,13 +64,18 @@ class Remuxer:
             output.start_encoding()
             for packet in heapq.merge(*self._sources, key=_due):
                 output.mux(packet)
+        if format.name == "MOV":
+            add_records(self._draft, self._patches)
+            end_edits(self._draft, self._copier.ends, int(options["movie_timescale"]))
         if outer:
             outer.put_back(self._draft)
         elif media and self._native and (names := tags.missing_from(self._draft, media)):
             self._lost.append(f"the tags {', '.join(names)}")
         return self._lost
 
-    def _options(self, sound: Sound, outer: tags.OuterTags | None) -> dict[str, str]:
+    def _options(self, sounds: Sequence[Sound], outer: tags.OuterTags | None) -> dict[str, str]:
+        like = sounds[0].like if sounds else self._copied[0].header
+        codec, rate = sounds[0].encoding[:2] if sounds else (like.codec, like.rate)
         format, names = self._format, tags.file_tags(self._media) if self._media else {}
         if outer and format.muxer != "mp3":
             return {"fflags": "+bitexact"}  # Or it adds a tag with its own name.
@@ -91,16 +86,18 @@ class Remuxer:
                 "id3v2_version": "4" if room else "0",
                 "metadata_header_padding": str(max(room - 10, 0)),
             }
-        if format.name == "OGG" and 0 < sound.like.length < 2 * sound.like.rate:
+        if format.name == "OGG" and 0 < like.length < 2 * like.rate:
             return {"page_duration": "1"}  # Decoders misjudge the length of a single page.
         if format.muxer == "mpegts":  # Camcorders' longer cells, which suit only these codecs.
-            long = self._path.suffix.lower() != ".ts" and sound.encoding.codec in ("ac3", "eac3")
-            return {"mpegts_m2ts_mode": str(int(long or sound.encoding.codec == "pcm_bluray"))}
+            long = self._path.suffix.lower() != ".ts" and codec in ("ac3", "eac3")
+            return {"mpegts_m2ts_mode": str(int(long or codec == "pcm_bluray"))}
         if format.name == "MOV":
             keyed = format.video and self._media is not None and tags.need_keys(self._media)
+            patched = format.muxer == "mov" and self._records
             return {
-                "movflags": "+faststart" + "+use_metadata_tags" * keyed,
-                "movie_timescale": str(sound.encoding.rate),
+                "movflags": ("-faststart" if patched else "+faststart")
+                + "+use_metadata_tags" * keyed,
+                "movie_timescale": str(rate),
                 "strict": "unofficial",
             } | ({} if format.video else {"brand": "M4A "})
         return {"write_id3v2": "1"} if names and format.muxer in ("aiff", "adts") else {}
@@ -109,6 +106,8 @@ class Remuxer:
         """Add the input's streams in their order."""
         replaced = {sound.track.stream.index: sound for sound in sounds if sound.track}
         starts = [sound.track.start for sound in sounds if sound.track]
+        starts += [track.start for track in self._copied]
+        kept = {track.stream.index for track in self._copied}
         if self._native and (self._film or self._format.name in ("MOV", "MATROSKA")):
             origin = 0.0 if self._film else min(0, *starts)
         elif self._film:
@@ -120,6 +119,8 @@ class Remuxer:
         for stream in media.container.streams:
             if (sound := replaced.get(stream.index)) and sound.track:
                 added = self._add_sound(output, sound, sound.track.start - origin)
+            elif stream.index in kept:
+                added = copies[stream.index] = add_copy(output, stream, self._native)
             elif added := self._add_copy(output, media, stream):
                 copies[stream.index] = added
             else:
@@ -133,7 +134,7 @@ class Remuxer:
                 added.metadata["title"] = added.metadata.pop("name", stream.metadata["name"])
             added.disposition = stream.disposition
         if copies:
-            self._sources.append(_copied(media, copies, -origin))
+            self._sources.append(self._copier.packets(media, copies, -origin))
 
     def _add_sound(self, output: OutputContainer, sound: Sound, start: float) -> av.AudioStream:
         blocks, _, encoding, _ = sound
@@ -146,7 +147,7 @@ class Remuxer:
         write_vorbis(path, blocks, encoding.rate, encoding.layout, encoding.bit_rate)
         ogg = self._stack.enter_context(opening(Part(path, 0, path.stat().st_size)))
         stream = output.add_stream_from_template(ogg.streams.audio[0], opaque=True)
-        self._sources.append(_moved(packet, stream, start) for packet in packets(ogg))
+        self._sources.append(moved(packet, stream, start) for packet in packets(ogg))
         return stream
 
     def _add_copy(
@@ -165,32 +166,28 @@ class Remuxer:
         if (format.muxer in _COVERS or not is_cover(stream)) and self._holds(stream):
             if format.name == "MATROSKA" and is_film(stream) and _is_stretched(stream):
                 self._lost.append("the aspect ratio that overrides the video's own")
-            return self._copy(output, stream)
+            copy = add_copy(output, stream, self._native)
+            if records := self._records.get(stream.index):
+                if format.muxer == "mov":
+                    self._patches[copy.index] = records
+                elif format.muxer not in ("mp4", "matroska", "webm"):
+                    self._lost.append("the video's Dolby Vision or 360° record")
+            return copy
         if is_film(stream):
             raise InputError(f"{media.name}: its video does not fit {format.muxer}; write .mkv")
         if self._film or self._native:
-            self._lost.append("the cover" if is_cover(stream) else f"{stream.type} {stream.index}")
+            self._lost.append("the cover" if is_cover(stream) else _named(stream))
         return None
 
     def _holds(self, stream: av.stream.Stream) -> bool:
         if is_cover(stream):
             return stream.codec_context is not None and stream.name in ("mjpeg", "png")
-        try:
-            with muxing(io.BytesIO(), self._format.muxer) as trial:
-                self._copy(trial, stream)
-                trial.start_encoding()
-        except (av.FFmpegError, ValueError):
-            return False
-        return stream.type != "audio"
+        return stream.type != "audio" and can_copy(self._format, stream, self._native)
 
-    def _copy(self, output: OutputContainer, stream: av.stream.Stream) -> av.stream.Stream:
-        copy = output.add_stream_from_template(stream, opaque=True)
-        if isinstance(stream, av.VideoStream) and isinstance(copy, av.VideoStream):
-            if stream.sample_aspect_ratio:
-                copy.sample_aspect_ratio = stream.sample_aspect_ratio
-            if self._native and is_film(stream):  # Apple's players take HEVC only as hvc1.
-                copy.codec_tag = stream.codec_tag
-        return copy
+
+def _named(stream: av.stream.Stream) -> str:
+    handler = stream.metadata.get("handler_name")
+    return f"{stream.type} stream {stream.index}" + (f" ({handler})" if handler else "")
 
 
 def _is_stretched(stream: av.stream.Stream) -> bool:
@@ -202,20 +199,6 @@ def _is_remade(media: Media, stream: av.stream.Stream) -> bool:
     """The muxer makes the tracks of chapters and of a time code again."""
     chapters = stream.name == "bin_data" and bool(media.container.chapters())
     return chapters or "timecode" in stream.metadata
-
-
-def _copied(media: Media, copies: dict[int, av.stream.Stream], shift: float) -> Iterator[av.Packet]:
-    with naming(media.name), opening(media.parts[0]) as container:
-        for packet in packets(container):
-            if copy := copies.get(packet.stream.index):
-                yield _moved(packet, copy, shift)
-
-
-def _moved(packet: av.Packet, stream: av.stream.Stream, seconds: float) -> av.Packet:
-    shift = round(seconds / packet.time_base)
-    packet.pts, packet.dts = (None if at is None else at + shift for at in (packet.pts, packet.dts))
-    packet.stream = stream
-    return packet
 
 
 def _due(packet: av.Packet) -> float:

@@ -15,10 +15,12 @@ import numpy as np
 from av.container import InputContainer
 
 from wmjax.errors import InputError
+from wmjax.media.clock import silence
 from wmjax.media.containers import (
     MediaError,
     NoSoundError,
     SilentError,
+    is_film,
     kind_of,
     naming,
     opening,
@@ -39,16 +41,29 @@ _OPUS_RATES = (8_000, 12_000, 16_000, 24_000)
 
 
 class Track(NamedTuple):
-    """The `number`th audio stream that can be decoded, whose first sample is due at `start` s."""
+    """The `number`th audio stream that can be decoded, whose first sample is due at `start` s.
+
+    The first `lead` seconds are silence, which stands for the time before the stream begins.
+    """
 
     number: int
     stream: av.AudioStream
     header: Header
     start: float
+    lead: float = 0
+
+    def led_from(self, start: float) -> Track:
+        """The track with as much silence as makes it begin at `start`, or else with none."""
+        lead = max(self.start + self.lead - start, 0)
+        return self._replace(start=self.start + self.lead - lead, lead=lead)
 
 
 class Media:
-    """What `open_media` yields. `container` describes the first part."""
+    """What `open_media` yields. `container` describes the first part.
+
+    Every track begins at `origin`, the second at which the container's clock starts, or earlier.
+    `notes` gathers what the user should know of the samples that were read.
+    """
 
     def __init__(
         self, name: object, path: Path, container: InputContainer, piped: Iterator[bytes] | None
@@ -59,25 +74,25 @@ class Media:
             self.wav = read_wav(file, start := self.parts[0].start)
         if self.wav and start:
             self.wav.others.append(Chunk(b"id3 ", 0, start))
-        self.tracks = [self._track(*each) for each in enumerate(sounds_of(container))]
+        self.notes: dict[str, None] = {}
+        self.is_film = any(map(is_film, container.streams))
+        tracks = [self._track(*each) for each in enumerate(sounds_of(container))]
+        begins = (container.start_time or 0) / av.time_base
+        self.origin = max(begins if self.is_film else min(track.start for track in tracks), 0.0)
+        self.tracks = [track.led_from(self.origin) for track in tracks]
         default = av.stream.Disposition.default
         self.main = max(self.tracks, key=lambda track: default in track.stream.disposition)
-
-    @property
-    def origin(self) -> float:
-        """The second at which the container's clock starts. A broadcast's starts anywhere."""
-        return max(self.container.start_time or 0, 0) / av.time_base
 
     def blocks(self, track: Track) -> Generator[np.ndarray]:
         """A track as float32 samples by channels, with full scale at 1."""
         header, count = track.header, 0
         layout = av.AudioLayout(header.layout)
         with naming(self.name):
-            pieces = (
-                piece
-                for part in self.parts
-                for piece in decode(part, track.number, layout, self._piped)
+            parts = (
+                decode(part, track.number, layout, self.note, self._piped) for part in self.parts
             )
+            lead = silence(track.lead, header.rate, header.channels)
+            pieces = itertools.chain(lead, itertools.chain.from_iterable(parts))
             converted = (
                 block
                 for rate, run in itertools.groupby(pieces, lambda piece: piece.rate)
@@ -108,6 +123,10 @@ class Media:
                         seconds += float(packet.duration * packet.time_base)
         measured = round(8 * size / seconds) if seconds else 0
         return measured if measured > 1.05 * stated else stated
+
+    def note(self, text: str) -> None:
+        """Add to `notes`, once however often a track is read."""
+        self.notes[f"{self.name}: {text}"] = None
 
     def _track(self, number: int, stream: av.AudioStream) -> Track:
         """Parts that differ take the highest rate and the most channels among them."""

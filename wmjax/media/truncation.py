@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import av
 from av.container import InputContainer
@@ -64,12 +64,12 @@ def is_raw(container: InputContainer, stream: av.AudioStream) -> bool:
 
 
 def whole_packets(
-    part: Part, container: InputContainer, stream: av.AudioStream
+    part: Part, container: InputContainer, stream: av.AudioStream, note: Callable[[str], object]
 ) -> Iterator[av.Packet]:
     """A stream's packets, or an error where the demuxer has passed over some in silence."""
     kind, raw = kind_of(container), is_raw(container, stream)
     end, unread = 0.0, sum(each.size for each in stream.index_entries) if kind == "avi" else 0
-    reach, skipped, due, sizes = 0, 0, None, (0, 0)
+    reach, skipped, due, sizes, first, last = 0, 0, None, (0, 0), None, None
     for packet in packets(container):
         # Where transport streams were joined, the picture at the seam is marked.
         if packet.is_corrupt and not raw and (kind != "mpegts" or packet.stream is stream):
@@ -86,6 +86,7 @@ def whole_packets(
                     raise MediaError(MISSING)
                 due, skipped = packet.pts + 1.5 * packet.duration + 1, 0
             sizes, unread = (sizes[1], packet.size), unread - packet.size
+            first, last = first or packet, packet
             yield packet
     if unread > sizes[1]:
         raise MediaError(MISSING)
@@ -97,10 +98,32 @@ def whole_packets(
         # Their frames are of one size, but for a word of padding at 44.1 kHz.
         if abs(sizes[1] - sizes[0]) > 2 * (stream.rate == 44_100):
             raise MediaError(CUT_SHORT)
-    elif kind in ("aac", "flac") and not declared_seconds(part, container, stream):
-        unused = 0 < reach < part.end - part.start
-        if unused and not has_inner_tags(part):
+    elif kind == "mp3" and last and _is_half_a_frame(bytes(last)):
+        # It is not refused, as the recording of a broadcast ends wherever it was stopped.
+        note("truncated: it is cut short in the middle of a frame, so its end may be missing")
+    elif kind in ("aac", "flac"):
+        declared = declared_seconds(part, container, stream)
+        short = end < declared - 1e-6
+        unused = (short or not declared) and 0 < reach < part.end - part.start
+        # A FLAC may have been cut between frames. But a damaged frame joins its neighbour's packet.
+        edges = [first] * bool(kind == "flac" and first and first.pts) + [last] * short
+        if (unused and not has_inner_tags(part)) or any(map(_crc16, filter(None, edges))):
             raise MediaError("truncated or damaged: some of its bytes are no whole frame")
+
+
+def _crc16(packet: av.Packet) -> int:
+    """FLAC's checksum, which is 0 over a whole frame."""
+    value = 0
+    for byte in bytes(packet):
+        value ^= byte << 8
+        for _ in range(8):
+            value = value << 1 ^ (0x18005 if value & 0x8000 else 0)
+    return value
+
+
+def _is_half_a_frame(content: bytes) -> bool:
+    """Whether bytes begin like MPEG audio, and leave FFmpeg's parser waiting for more."""
+    return content[0] == 255 and not av.CodecContext.create("mp3", "r").parse(content)
 
 
 def _is_open_ended(part: Part) -> bool:
