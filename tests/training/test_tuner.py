@@ -80,3 +80,18 @@ def test_wide_finds_the_same_chains_in_a_batch_as_one_by_one():
     np.testing.assert_array_equal(batched.chain, single.chain)
     sentences = np.searchsorted(corpus.frame_bounds, batched.chain, side="right") - 1
     assert [set(row % 2) for row in sentences] == [{1}, {0}]
+
+
+def test_fused_can_search_its_index_under_jit():
+    fused = wmjax.find_method("fused")
+    settings, params = fused.settings, tuner._floats(fused.params())
+    index = fused.tuning.index(settings, fused.prepare(settings, params, generated_corpus(1000)))
+    clip = wmjax.pad(example(0).mixture.noisy)
+    evidence = jax.eval_shape(fused.tuning.observe, settings, params, index, clip, 0)
+    assert evidence.kept.gain.shape == (17,)
+
+
+def test_a_streamed_corpus_has_no_index_for_the_tuner():
+    wide, settings = wmjax.find_method("wide"), wmjax.Settings(memory=1)
+    prepared = wide.prepare(settings, wmjax.Params(), generated_corpus(1000))
+    assert wide.tuning.index(settings, prepared) is None

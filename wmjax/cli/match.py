@@ -105,8 +105,8 @@ def show_match(
     """Search 16 kHz mono, and write the page."""
     match, _ = _search(enhancer, audio, bandwidth)
     method = enhancer.method
-    enhanced = method.run(method.settings, enhancer.params, enhancer.prepared, match.clip)
-    enhanced = np.asarray(enhanced)[: len(audio)]
+    padded = method.run(method.settings, enhancer.params, enhancer.prepared, match.clip)
+    enhanced = np.asarray(padded)[: len(audio)]
     write_match_page(path, match, corpus, enhanced, name=name, method=method.name, note=note)
 
 

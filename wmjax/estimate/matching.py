@@ -197,4 +197,5 @@ def keep(
     sentence = xp.searchsorted(frame_bounds, first, side="right")
     ends = xp.concatenate([frame_bounds[sentence - 1], frame_bounds[sentence] - 1], -1)
     mel = xp.take(xp.asarray(corpus.mel), frames, axis=0, mode="clip")
-    return Kept(best, *jax.device_put((mel, (ends - frames[..., :1]).astype(np.int32))), gain)
+    mel, bounds = jax.device_put((mel, (ends - frames[..., :1]).astype(np.int32)))
+    return Kept(best, mel, bounds, gain)

@@ -125,7 +125,7 @@ class CorpusIndex:
         first = number * size
         features = self._features(np.array(first), size + self.settings.length)
 
-        def cut(labels: np.ndarray, padding: int) -> np.ndarray:
+        def cut(labels: np.ndarray | Array, padding: int) -> np.ndarray:
             part = labels[first : first + size]
             return np.pad(part, (0, size - len(part)), constant_values=padding)
 
