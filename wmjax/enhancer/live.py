@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 LOUDEST = 2.0**32
 """The greatest sample. Its powers are still far from float32's limit."""
 
-_PARTS = 4
 _OFFSET_SECONDS = 1.0
 _TINY = 1e-30
 
@@ -113,12 +112,10 @@ def step(
     grid, inner = settings.grid, settings.inner
     samples = jnp.asarray(samples, state.input.dtype).T
     frame = jnp.concatenate([state.input, jnp.where(abs(samples) <= LOUDEST, samples, 0)], 1)
-    sound = _sounding(frame)
+    sound, usable = _sounding(frame)
     offset, weight = _follow_offset(settings, state, frame, sound)
     spectrum = windowed_dft((frame - offset[:, None]) * sound, grid)
 
-    # Only the later half counts: a clip starts with a half-empty frame, which a network expects.
-    usable = sound[:, -2 * (grid.size // _PARTS) :].all(1)
     low = _resized(spectrum, inner.bins) * (inner.size / grid.size)
     advance = functools.partial(_advance, settings, params)
     method, enhanced = jax.vmap(advance)(state.method, low, usable)
@@ -137,19 +134,27 @@ def step(
     return State(method, *kept, offset, weight, likeness, above), done.T
 
 
-def _sounding(frame: Float[Array, "channels size"]) -> Bool[Array, "channels size"]:
-    """Mark the samples outside digital silence, which is a quarter of a frame at one value."""
-    parts = jnp.array_split(frame, _PARTS, 1)
-    varying = [
-        (part != part[:, :1]).any(1, keepdims=True).repeat(part.shape[1], 1) for part in parts
-    ]
-    return jnp.concatenate(varying, 1)
+def _sounding(
+    frame: Float[Array, "channels size"],
+) -> tuple[Bool[Array, "channels size"], Bool[Array, " channels"]]:
+    """Mark the samples outside digital silence, which is a quarter of a frame at one value.
+
+    Also say whether the frame is usable. Only its later half counts for that, because a clip
+    starts with a half-empty frame, which a network expects.
+    """
+    channels, size = frame.shape
+    quarters = jnp.pad(frame, [(0, 0), (0, -size % 4)], "edge").reshape(channels, 4, -1)
+    varying = quarters.max(2) > quarters.min(2)
+    return varying.repeat(quarters.shape[2], 1)[:, :size], varying[:, 2:].all(1)
 
 
 def _follow_offset(
     settings: Settings, state: State, frame: Array, sound: Array
 ) -> tuple[Float[Array, " channels"], Float[Array, " channels"]]:
-    taper = settings.grid.taper()
+    """The running mean of the samples that are `sound`, and the weight that it rests on."""
+    # The frame's own taper would leave only rounding error in the first frame's lowest bin, and a
+    # network hears that bin's phase.
+    taper = np.bartlett(settings.grid.size + 1)[:-1].astype(np.float32)
     pace = settings.grid.hop / settings.rate / _OFFSET_SECONDS
     shares = sound * (pace * taper / taper.sum())[None]
     weight = state.weight + shares.sum(1) * (1 - state.weight)

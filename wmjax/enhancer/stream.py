@@ -25,6 +25,22 @@ if TYPE_CHECKING:
     from wmjax.methods.method import Method
 
 
+def configure(
+    rate: int, channels: int, method: str | Method | None, params: Any
+) -> tuple[live.Settings, Any]:
+    """Check these arguments of `Stream`, and return the settings and parameters of `live.step`."""
+    for name, count in (("sample rate", rate), ("count of channels", channels)):
+        if not isinstance(count, numbers.Real) or count % 1 or count < 1:
+            raise InputError(f"stream: the {name} must be a whole number over 0, not {count!r}")
+    check_limits("stream", rate, channels, 0)
+    found = method_for(LIVE_NAMES[0] if method is None and params is None else method, params)
+    if found.causal is None:
+        raise InputError(f"{found.name} cannot run live; choose from {', '.join(LIVE_NAMES)}")
+    params = params_for(params, found)
+    inner = found.causal.grid(found.settings, params)
+    return live.Settings(found.causal, found.settings, inner, int(rate), int(channels)), params
+
+
 class Stream:
     """Remove noise from speech as it arrives. It is compiled when it is made.
 
@@ -54,19 +70,10 @@ class Stream:
         params: Any = None,
         strength: float = 1.0,
     ) -> None:
-        for name, count in (("sample rate", rate), ("count of channels", channels)):
-            if not isinstance(count, numbers.Real) or count % 1 or count < 1:
-                raise InputError(f"stream: the {name} must be a whole number over 0, not {count!r}")
-        check_limits("stream", rate, channels, 0)
         self.strength = strength
-        found = method_for(LIVE_NAMES[0] if method is None and params is None else method, params)
-        if found.causal is None:
-            raise InputError(f"{found.name} cannot run live; choose from {', '.join(LIVE_NAMES)}")
-        cache_compilations()
-        self.params = params_for(params, found)
-        inner = found.causal.grid(found.settings, self.params)
-        settings = live.Settings(found.causal, found.settings, inner, int(rate), int(channels))
+        settings, self.params = configure(rate, channels, method, params)
         self._settings, grid = settings, settings.grid
+        cache_compilations()
         self.hop, self.delay = self._hops * grid.hop, grid.size + (self._hops - 1) * grid.hop
         choice = Choice((settings, identity(self.params)), (settings, self.params))
         self._start, self._step = _compiled(choice, self._hops)

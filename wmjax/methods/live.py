@@ -12,6 +12,7 @@ from wmjax.methods.method import Causal, Method
 from wmjax.methods.params import shipped_params
 from wmjax.network.config import ModelConfig
 from wmjax.network.network import Network, apply, init, init_state, step
+from wmjax.signal.flat import flatten, unflatten
 from wmjax.signal.stft import RATE, Grid
 
 if TYPE_CHECKING:
@@ -45,10 +46,12 @@ def _grid(settings: None, params: LiveParams) -> Grid:
 
 
 def _step(
-    settings: None, params: LiveParams, state: list[Array], spectrum: Complex[Array, " bins"]
-) -> tuple[list[Array], Complex[Array, " bins"]]:
-    state, enhanced = step(params.network, state, spectrum[None])
-    return state, enhanced[0]
+    settings: None, params: LiveParams, state: Array, spectrum: Complex[Array, " bins"]
+) -> tuple[Array, Complex[Array, " bins"]]:
+    """The state is one vector, which is quicker to pass and to select than fifty arrays."""
+    layout = jax.eval_shape(init_state, params.network)
+    new, enhanced = step(params.network, unflatten(state, layout), spectrum[None])
+    return flatten(new), enhanced[0]
 
 
 @functools.cache
@@ -61,5 +64,5 @@ LIVE = Method[None, LiveParams](
     summary="The causal form of `learned`, which `wmjax live` runs.",
     run=_run,
     params=_shipped,
-    causal=Causal(_grid, lambda settings, params: init_state(params.network), _step),
+    causal=Causal(_grid, lambda settings, params: flatten(init_state(params.network)), _step),
 )

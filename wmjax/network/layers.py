@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 
 Weights = jax.Array | np.ndarray
 
+EPSILON = 1e-3
+"""What `rms_norm` adds to the mean square."""
+_REVERSE = False, True
 
+
+# `product` and `rms_norm` are jitted so that a trace names them, and ONNX's own can stand in.
+@jax.jit
 def product(x: Float[Array, "*rest inputs"], matrix: Weights) -> Array:
     return (x.reshape(-1, x.shape[-1]) @ matrix).reshape(*x.shape[:-1], -1)
 
@@ -39,14 +45,17 @@ class MinGRU(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Three residual layers: along time in each band, across all bands, and among neighbours."""
+    """Three residual layers: along time in each band, across all bands, and among neighbours.
 
-    band_gru: tuple[MinGRU, MinGRU]
+    Each tuple holds a recurrence's forward direction, and then its backward one.
+    """
+
+    band_gru: tuple[MinGRU, ...]
     band_gate: Weights
     band_out: Weights
     gather: Weights
-    fullband_gru: tuple[MinGRU, MinGRU]
-    fullband_out: tuple[Weights, Weights]
+    fullband_gru: tuple[MinGRU, ...]
+    fullband_out: tuple[Weights, ...]
     scatter: Weights
     own: Dense
     beside: Weights
@@ -83,8 +92,22 @@ def init_block(rng: np.random.Generator, config: ModelConfig) -> Block:
     )
 
 
+def merge_directions(block: Block) -> Block:
+    """An equal block for a causal network, where both directions run forwards and so can be one."""
+
+    def merged(pair: tuple[Any, ...], axis: int) -> tuple[Any]:
+        return (jax.tree.map(lambda *both: np.concatenate(both, axis), *pair),)
+
+    return block._replace(
+        band_gru=merged(block.band_gru, -1),
+        fullband_gru=merged(block.fullband_gru, -1),
+        fullband_out=merged(block.fullband_out, -2),
+    )
+
+
+@jax.jit
 def rms_norm(x: Array) -> Array:
-    return x / jnp.sqrt(jnp.mean(x * x, -1, keepdims=True) + 1e-3)
+    return x / jnp.sqrt(jnp.mean(x * x, -1, keepdims=True) + EPSILON)
 
 
 def apply_block(time: Timeline, block: Block, x: Array) -> Array:
@@ -96,7 +119,7 @@ def apply_block(time: Timeline, block: Block, x: Array) -> Array:
 def _along_time(time: Timeline, block: Block, x: Array) -> Array:
     states = [
         time.recur(jax.nn.sigmoid(gru.gate(x)), product(x, gru.candidate), reverse)
-        for gru, reverse in zip(block.band_gru, (False, True), strict=True)
+        for gru, reverse in zip(block.band_gru, _REVERSE, strict=False)
     ]
     gated = jnp.concatenate(states, -1) * jax.nn.relu(product(x, block.band_gate))
     return product(gated, block.band_out)
@@ -106,13 +129,11 @@ def _across_bands(time: Timeline, block: Block, x: Array) -> Array:
     """A few channels of every band meet in one recurrence, which can follow a pitch."""
     gathered = product(x, block.gather).reshape(*x.shape[:2], -1)
     parts = []
-    for gru, out, reverse in zip(
-        block.fullband_gru, block.fullband_out, (False, True), strict=True
-    ):
+    for gru, out, reverse in zip(block.fullband_gru, block.fullband_out, _REVERSE, strict=False):
         candidate = jax.nn.relu(product(gathered, gru.candidate))
         states = time.recur(jax.nn.sigmoid(gru.gate(gathered)), candidate, reverse)
         parts.append(product(states, out))
-    return product((parts[0] + parts[1]).reshape(*x.shape[:3], -1), block.scatter)
+    return product(sum(parts[1:], parts[0]).reshape(*x.shape[:3], -1), block.scatter)
 
 
 def _among_neighbours(time: Timeline, block: Block, x: Array) -> Array:

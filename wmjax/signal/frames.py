@@ -66,7 +66,13 @@ def smooth_bins(
     """Average over `reach` bins on each side with a Hann window, mirrored at the ends."""
     weights = np.hanning(2 * reach + 3)[1:-1] / (reach + 1)
     padded = jnp.pad(values, [*[(0, 0)] * (values.ndim - 1), (reach, reach)], mode="reflect")
-    terms = [float(w) * padded[..., i : i + values.shape[-1]] for i, w in enumerate(weights)]
+    return _correlate(padded, weights)
+
+
+@jax.jit  # So that a trace names it, and ONNX's convolution can stand in.
+def _correlate(values: Array, weights: Array) -> Array:
+    count = values.shape[-1] - len(weights) + 1
+    terms = [weights[i] * values[..., i : i + count] for i in range(len(weights))]
     return sum(terms[1:], terms[0])
 
 
