@@ -2,7 +2,6 @@
 import * as ort from "./node_modules/onnxruntime-web/dist/ort.wasm.min.mjs";
 
 ort.env.wasm.numThreads = 1; // A hop is too little work to share.
-ort.env.wasm.proxy = true; // Run in a worker, so that the page stays responsive.
 
 export async function loadModel(url) {
   const response = await fetch(url);
@@ -15,7 +14,7 @@ export async function loadModel(url) {
   function stream() {
     let state = new ort.Tensor(new Float32Array(session.inputMetadata[1].shape[0]));
     return async (samples) => {
-      const result = await session.run({ audio: new ort.Tensor(samples.slice()), state });
+      const result = await session.run({ audio: new ort.Tensor(samples), state });
       state = result.new_state;
       return result.enhanced.data;
     };
@@ -28,7 +27,9 @@ export async function loadModel(url) {
     buffer.set(samples);
     for (let at = 0; at < buffer.length; at += hop) {
       buffer.set(await step(buffer.subarray(at, at + hop)), at);
+      if (at % (64 * hop)) continue;
       onProgress?.(at / buffer.length);
+      await new Promise((resume) => setTimeout(resume)); // Let the page answer and redraw.
     }
     return buffer.subarray(delay, delay + samples.length);
   }

@@ -142,6 +142,6 @@ element("player").onplay = () => {
 };
 element("clean").onchange = choose;
 choose();
-setInterval(draw, 16);
+setInterval(draw, 30);
 element("sources").disabled = false;
 say("Ready.");

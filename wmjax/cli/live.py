@@ -31,7 +31,8 @@ _PCM = np.dtype("<i2")
 def define(options: flags.FlagValues) -> None:
     flags.DEFINE_integer("rate", None, "In Hz. Required.", flag_values=options)
     flags.DEFINE_integer("channels", 1, "How many are interleaved.", flag_values=options)
-    methods = f"One of {', '.join(LIVE_NAMES)}. Default: that of --params, or else the first."
+    names = f"{', '.join(LIVE_NAMES)}, or module:ATTRIBUTE"
+    methods = f"One of {names}. Default: that of --params, or else the first."
     flags.DEFINE_string("method", None, methods, options)
     flags.DEFINE_string("params", None, "A file from `wmjax tune`.", options)
     flags.DEFINE_float(

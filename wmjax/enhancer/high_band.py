@@ -30,13 +30,17 @@ class State(NamedTuple):
 
 
 def init(bins: int) -> State:
+    """The state before the first frame, for one channel's `bins` above 8 kHz."""
     return State(jnp.zeros(bins), jnp.zeros(()))
 
 
 def step(
     state: State, power: Float[Array, " bins"], below: Float[Array, ""], seconds: float
 ) -> tuple[State, Float[Array, " bins"]]:
-    """`below` is the gain of the octave below, at most one. Frames are `seconds` apart."""
+    """Take the `power` of one frame's high band, and return the next state and each bin's gain.
+
+    `below` is the gain of the octave below, at most one. Frames are `seconds` apart.
+    """
     power = smooth_bins(power, _REACH)
     share = seconds / _MEMORY_SECONDS * (1 - below**2) ** _SHARPNESS
     weight = state.weight + share * (1 - state.weight)

@@ -25,6 +25,7 @@ class State(NamedTuple):
 
 
 def init(channels: int, bins: int) -> State:
+    """The state before the first frame, in which no channels are linked."""
     return State(jnp.zeros((channels, bins)), jnp.zeros((channels, channels)))
 
 

@@ -72,9 +72,7 @@ def _running_power(
     return (_nearby(time, root) / _nearby(time, jnp.ones_like(root))) ** 4
 
 
-def _below_peak(
-    time: Timeline, scale: Float[Array, "frames batch 1"]
-) -> Float[Array, "frames batch 1"]:
+def _below_peak(time: Timeline, scale: Array | float) -> Float[Array, "frames batch 1"]:
     """How far the running power lies below its held peak, up to 26 dB, in the unit of `_level`."""
     root = jnp.sqrt(jnp.sqrt(scale))
     peak = time.hold(root, float(np.log(10)) / 4 / time.config.holding)
