@@ -32,6 +32,14 @@ def test_a_late_track_starts_with_silence_where_it_cannot_start_late(tmp_path, n
     np.testing.assert_allclose(-after.samples[: len(expected)], expected, atol=1e-4)
 
 
+@pytest.mark.parametrize(("suffix", "codec"), [("mkv", "opus"), ("ts", "aac"), ("wmv", "wmav2")])
+def test_a_late_track_is_read_from_the_first_picture(tmp_path, suffix, codec):
+    sound = Sound(codec, bit_rate=64_000, start=1.4)
+    samples, rate = read_audio(make(tmp_path / f"a.{suffix}", [sound], video=True))
+    assert len(samples) / rate == pytest.approx(1.4 + SECONDS, abs=0.1)
+    assert np.argmax(np.abs(samples) > 0.1) / rate == pytest.approx(1.4, abs=0.1)
+
+
 @pytest.mark.parametrize("rate", [16_000, 44_100, 48_000])
 def test_m4as_that_were_joined_without_encoding_do_not_grow(tmp_path, rate):
     """Each piece's priming overlaps the piece before, as FFmpeg's concat demuxer lays them."""

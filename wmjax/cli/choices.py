@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import numpy as np
 from absl import flags
 
 from wmjax.enhancer.speech import holds_speech
 from wmjax.errors import InputError
 from wmjax.files.segments import SUFFIXES, Segment, read_segments
-from wmjax.media.source import Media
+from wmjax.media.plan import Plan
+from wmjax.media.source import Media, Track
 
 _RANGE = re.compile(r"\s*(\d+\.?\d*|\.\d+)?\s*-\s*(\d+\.?\d*|\.\d+)?\s*")
 
@@ -40,24 +43,31 @@ def parse_keep(text: str) -> list[Segment]:
     return kept
 
 
-def untouched_tracks(media: Media, chosen: frozenset[int] | None) -> tuple[set[int], list[str]]:
-    """The tracks to leave as they are, and a note on them unless the user has `chosen` the rest."""
+def untouched_tracks(
+    media: Media, chosen: frozenset[int] | None, read: Callable[[Track], Iterable[np.ndarray]]
+) -> set[int]:
+    """The tracks that were not `chosen`, or else those of several in which `read` has no speech."""
     numbers = set(range(count := len(media.tracks)))
-    if chosen is not None and chosen - numbers:
+    if chosen and chosen - numbers:
         raise InputError(f"{media.name}: has no audio track {max(chosen) + 1}, only {count}")
-    if chosen is not None or count == 1:
-        return numbers - (chosen or numbers), []
-    speaking = {
+    if chosen or count == 1:
+        return numbers - (chosen or numbers)
+    return {
         track.number
         for track in media.tracks
-        if holds_speech(media.blocks(track), track.header.rate, track.header.length)
+        if not holds_speech(read(track), track.header.rate, track.header.length)
     }
+
+
+def verdict(plan: Plan, untouched: set[int]) -> str:
+    """What was decided for each track of an output. Either decision may be wrong, so it is told."""
+    held = {track.number for track in (*plan.copied, *(track for track, _ in plan.tracks))}
     verdicts = (
-        (speaking, "enhanced, as speech was found"),
-        (numbers - speaking, "copied, as no speech was found"),
+        (held - untouched, "enhanced, as speech was found"),
+        (held & untouched, "copied, as no speech was found"),
     )
-    said = "; ".join(f"{_listed(tracks)} {verdict}" for tracks, verdict in verdicts if tracks)
-    return numbers - speaking, [f"{media.name}: {said}; --tracks chooses by number"]
+    said = "; ".join(f"{_listed(tracks)} {text}" for tracks, text in verdicts if tracks)
+    return f"{said}; --tracks chooses by number"
 
 
 def _listed(numbers: set[int]) -> str:

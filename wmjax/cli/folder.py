@@ -126,10 +126,11 @@ def _jobs(source: Path, target: Path) -> list[_Job]:
     # An output that came from another system may spell its accents differently.
     outputs = find_files(target) if target.is_dir() else []
     spelled = {composed(path.relative_to(target)): path for path in outputs}
-    jobs = []
+    jobs, twins = [], Counter(map(composed, names))
     for name in names:
-        output = spelled.get(composed(name), target / name) if name in alone else target / name
-        jobs.append(_Job(source / name, output, output.stem if name in alone else name.name))
+        paired = spelled.get(composed(name)) if twins[composed(name)] == 1 else None
+        output = paired or target / name
+        jobs.append(_Job(source / name, output, output.stem if name in alone else output.name))
     return jobs
 
 

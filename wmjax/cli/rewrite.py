@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wmjax.cli.choices import untouched_tracks
+from wmjax.cli.choices import untouched_tracks, verdict
 from wmjax.cli.voices import Voices
 from wmjax.enhancer import Enhancer
 from wmjax.enhancer.keep import beside_input, put_back
@@ -73,8 +73,14 @@ class Rewriter(NamedTuple):
 
         `planned` is `plan_output` with all of its arguments but the tracks that stay `untouched`.
         """
-        untouched, notes = untouched_tracks(media, self.tracks)
+
+        def heard(track: Track) -> Iterator[np.ndarray]:
+            return counted(media.blocks(track), 0, lambda _: advance(0))  # It may stop the run.
+
+        untouched, lost = untouched_tracks(media, self.tracks, heard), []
         plan = planned(untouched=untouched)
+        if len(media.tracks) > 1 and not self.tracks:
+            media.note(verdict(plan, untouched))
 
         def sound(track: Track) -> Iterator[np.ndarray]:
             blocks: Iterable[np.ndarray] = media.blocks(track)
@@ -86,12 +92,12 @@ class Rewriter(NamedTuple):
         try:
             if pipe is None:
                 with writing(plan.path, self.overwrite) as draft:
-                    notes += write_media(plan, draft, sounds, media)
+                    lost = write_media(plan, draft, sounds, media)
             else:
                 write_pipe(pipe, sounds[0], media)
         except FloatingPointError as error:
             raise InputError(f"{media.name}: {error}") from error
-        return [*media.notes, *notes, *plan.notes]
+        return [*media.notes, *plan.notes, *lost]
 
     def _enhanced(
         self, media: Media, track: Track, blocks: Iterable[np.ndarray], workers: int
@@ -105,7 +111,7 @@ class Rewriter(NamedTuple):
             if self.voices and strength:
                 heard += speech_energy(strength * noisy, rate)
                 left += speech_energy(enhanced - (1 - strength) * noisy, rate)
-            start = track.start - media.origin + count / rate
+            start = max(track.start - media.origin, 0) + count / rate
             yield put_back(noisy, enhanced, rate, start, self.keep)
             count += len(enhanced)
         if left < _FOUND * heard:

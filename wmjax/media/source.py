@@ -75,6 +75,7 @@ class Media:
         if self.wav and start:
             self.wav.others.append(Chunk(b"id3 ", 0, start))
         self.notes: dict[str, None] = {}
+        self._bit_rates: dict[int, int] = {}
         self.is_film = any(map(is_film, container.streams))
         tracks = [self._track(*each) for each in enumerate(sounds_of(container))]
         begins = (container.start_time or 0) / av.time_base
@@ -115,6 +116,8 @@ class Media:
         stated, size, seconds = track.header.bit_rate, 0, 0.0
         if stated and len(self.parts) == 1:
             return stated
+        if track.number in self._bit_rates:
+            return self._bit_rates[track.number]
         for part in self.parts:
             with naming(self.name), opening(part) as container:
                 for packet in packets(container):
@@ -122,7 +125,9 @@ class Media:
                         size += packet.size
                         seconds += float(packet.duration * packet.time_base)
         measured = round(8 * size / seconds) if seconds else 0
-        return measured if measured > 1.05 * stated else stated
+        return self._bit_rates.setdefault(
+            track.number, measured if measured > 1.05 * stated else stated
+        )
 
     def note(self, text: str) -> None:
         """Add to `notes`, once however often a track is read."""

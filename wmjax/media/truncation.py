@@ -93,7 +93,11 @@ def whole_packets(
     if kind in _TIMING and container.duration and not _is_open_ended(part):
         # A film's last picture need not say how long it lasts.
         slack = 1.1 if any(map(is_film, container.streams)) else 0.2
-        check_length(end, container.duration / av.time_base, slack)
+        # Each stream of an ASF gets the whole file's length, to which FFmpeg adds a late start.
+        total = (
+            (stream.duration or 0) / 1000 if kind == "asf" else container.duration / av.time_base
+        )
+        check_length(end, total, slack)
     elif kind in ("ac3", "eac3") and sizes[0]:
         # Their frames are of one size, but for a word of padding at 44.1 kHz.
         if abs(sizes[1] - sizes[0]) > 2 * (stream.rate == 44_100):
