@@ -472,6 +472,7 @@ def test_the_demo_improves_its_example(capsys):
     both, kept = (soundfile.read(f"wmjax-demo/voice/{n}.wav")[0] for n in ("two-talkers", "kept"))
     assert si_sdr(clean, kept) > si_sdr(clean, both) + 6
     assert tree("wmjax-demo")["before-after.png"].startswith(b"\x89PNG")
+    assert b'"name": "noisy.wav", "method": "wide"' in tree("wmjax-demo")["match.html"]
     assert main(["demo"]) == 1
     assert "--overwrite" in capsys.readouterr().err
 

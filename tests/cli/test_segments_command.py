@@ -60,6 +60,7 @@ def test_labels_are_read_as_other_programs_save_them(name, text, tmp_path):
         ("a.csv", "1,2\n", "no header"),
         ("a.csv", "start,end\n1\n", "line 2"),
         ("a.txt", "0\t1\n3\t2\n", "line 2"),
+        ("a.txt", "1 830.5\t1 900\n", "line 1"),
         ("a.txt", "nan\t1\n", "line 1"),
         ("a.rttm", "SPEAKER a 1 0 1\nSPEAKER b 1 0 1\n", "several recordings"),
         ("a.TextGrid", "Not labels.\n", "not a TextGrid"),

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from wmjax.errors import InputError
 from wmjax.files.atomic import writing
 from wmjax.files.tables import read_text, split_rows, write_text
+from wmjax.files.textgrid import write_textgrid
 
 SUFFIXES = (".csv", ".TextGrid", ".rttm", ".txt")
 _LABEL = "speech"
@@ -63,7 +64,7 @@ def _csv_times(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 
 def _rttm_times(path: Path) -> Iterator[tuple[int, list[str]]]:
-    rows = [(line, row) for line, row in _words(path) if not row[0].startswith((";;", "SPKR-INFO"))]
+    rows = [each for each in _split(path, None) if not each[1][0].startswith((";;", "SPKR-INFO"))]
     if len({tuple(row[1:2]) for _, row in rows}) > 1:
         raise InputError(f"{path}: holds the segments of several recordings; give those of one")
     return ((line, row[3:5]) for line, row in rows)
@@ -71,12 +72,16 @@ def _rttm_times(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 def _label_times(path: Path) -> Iterator[tuple[int, list[str]]]:
     """Audacity gives a label's frequencies on a line that starts with a backslash."""
-    return ((line, row[:2]) for line, row in _words(path) if row[0] != "\\")
+    return ((line, row[:2]) for line, row in _split(path, "\t") if row[0] != "\\")
 
 
-def _words(path: Path) -> list[tuple[int, list[str]]]:
+def _split(path: Path, delimiter: str | None) -> list[tuple[int, list[str]]]:
     lines = enumerate(read_text(path).split("\n"), 1)
-    return [(number, line.split()) for number, line in lines if line.strip()]
+    return [
+        (number, line.replace('"', "").split(delimiter))
+        for number, line in lines
+        if line.strip(' \t"')
+    ]
 
 
 def _read_textgrid(path: Path) -> list[Segment]:
@@ -100,7 +105,9 @@ def write_segments(
     check_suffix(path)
     suffix = path.suffix.lower()
     if suffix == ".textgrid":
-        return _write_textgrid(path, segments, duration, overwrite)
+        with writing(path, overwrite) as draft:
+            write_textgrid(draft, {_LABEL: [(*each, _LABEL) for each in segments]}, duration)
+        return
     # RTTM's fields are split at any white space.
     name = re.sub(r"\s", "_", name)
     header, line = {
@@ -113,16 +120,3 @@ def write_segments(
         for start, end in segments
     )
     write_text(path, header + "".join(lines), overwrite)
-
-
-def _write_textgrid(
-    path: Path, segments: Sequence[Segment], duration: float, overwrite: bool
-) -> None:
-    from praatio import textgrid
-
-    # Praat refuses an empty span, and praatio cannot read the exponent of a tiny one.
-    span = 0, max(duration, 0.001)
-    grid = textgrid.Textgrid(*span)
-    grid.addTier(textgrid.IntervalTier(_LABEL, [(*each, _LABEL) for each in segments], *span))
-    with writing(path, overwrite) as draft:
-        grid.save(str(draft), "long_textgrid", includeBlankSpaces=True)
