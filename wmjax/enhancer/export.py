@@ -17,7 +17,7 @@ from wmjax.enhancer import live
 from wmjax.enhancer.stream import configure
 from wmjax.network import layers
 from wmjax.signal.flat import flatten, unflatten
-from wmjax.signal.real_form import real_form
+from wmjax.signal.real_form import Substitutes, real_form
 
 if TYPE_CHECKING:
     from jaxtyping import Array
@@ -27,7 +27,7 @@ _OPSET = 23
 
 # A runtime spends most of a hop in going from node to node, so these become one node each.
 # jax2onnx swaps the libraries' functions while it traces, so they are looked up only then.
-_OPERATORS = {
+_OPERATORS: Substitutes = {
     "product": lambda x, matrix: jnp.matmul(x, matrix),
     "relu": lambda x: jax.nn.relu(x),
     "rms_norm": lambda x: nnx.RMSNorm(

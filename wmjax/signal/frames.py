@@ -66,7 +66,7 @@ def smooth_bins(
     """Average over `reach` bins on each side with a Hann window, mirrored at the ends."""
     weights = np.hanning(2 * reach + 3)[1:-1] / (reach + 1)
     padded = jnp.pad(values, [*[(0, 0)] * (values.ndim - 1), (reach, reach)], mode="reflect")
-    return _correlate(padded, weights)
+    return _correlate(padded, weights.astype(np.float32))
 
 
 @jax.jit  # So that a trace names it, and ONNX's convolution can stand in.
