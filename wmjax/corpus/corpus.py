@@ -32,19 +32,23 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """Clean sentences laid end to end, in host arrays that may be mapped from a file.
+    """Clean sentences laid end to end, in NumPy arrays that may be mapped from a file.
 
     Attributes:
-        mel: Uncompressed mel power on `GRID`, each sentence divided by its `level`.
-        states: Each frame's HMM state by forced alignment, Q of eq. 14. Its phone is Q // 3.
-        log_likelihoods: Each frame's log b_Q of eq. 14.
-        frame_bounds: Sentence i holds frames `frame_bounds[i]` up to `frame_bounds[i + 1]`.
-        audio: 16-bit samples at 16 kHz, from which eq. 16's spectra are computed.
-        sample_bounds: As `frame_bounds`, for `audio`.
-        level: The active level of each sentence's summed mel power, with full scale at 1.
+        mel: Uncompressed mel power on `GRID`, of shape `[frames, bands]`. Each sentence is divided
+            by its `level`.
+        states: Each frame's HMM state Q by forced alignment (eq. 14), of shape `[frames]`. The
+            frame's phone is Q // 3.
+        log_likelihoods: Each frame's log b_Q (eq. 14), of shape `[frames]`.
+        frame_bounds: Indices of shape `[sentences + 1]`. Sentence i holds the frames from
+            `frame_bounds[i]` up to `frame_bounds[i + 1]`.
+        audio: 16-bit samples at 16 kHz, of shape `[samples]`.
+        sample_bounds: The same as `frame_bounds`, for `audio`.
+        level: The active level of each sentence's summed mel power, with full scale at 1, of shape
+            `[sentences]`.
         names: Each sentence's name.
         speakers: Each sentence's speaker.
-        phones: The phones' names, silence first.
+        phones: The phones' names, with silence first.
         recognizer: The HMMs that gave `states` and `log_likelihoods`.
     """
 
@@ -62,7 +66,16 @@ class Corpus:
 
     @classmethod
     def of(cls, entries: Iterable[Entry], phones: Sequence[str], recognizer: Recognizer) -> Corpus:
-        """Lay sentences end to end."""
+        """Lay sentences end to end.
+
+        Args:
+            entries: One or more sentences, such as `entries` returns.
+            phones: The phones' names, with silence first.
+            recognizer: The HMMs that labelled the sentences.
+
+        Returns:
+            A `Corpus` in memory.
+        """
         columns = list(zip(*entries, strict=True))
         if not columns:
             raise InputError("a corpus needs at least one sentence")
@@ -82,7 +95,14 @@ class Corpus:
         )
 
     def entry(self, sentence: int) -> Entry:
-        """Views of one sentence's arrays."""
+        """Look at one sentence, without copying its arrays.
+
+        Args:
+            sentence: The sentence's index.
+
+        Returns:
+            Its `name`, `speaker`, `audio`, `mel`, `level`, `states` and `log_likelihoods`.
+        """
         sentence = range(len(self.names))[sentence]
         frames = slice(*self.frame_bounds[sentence : sentence + 2])
         return Entry(
@@ -96,14 +116,33 @@ class Corpus:
         )
 
     def entries(self) -> list[Entry]:
+        """Look at all the sentences.
+
+        Returns:
+            The `entry` of each sentence, in order.
+        """
         return [self.entry(sentence) for sentence in range(len(self.names))]
 
     def samples(self, sentence: int) -> Float[np.ndarray, " samples"]:
-        """One sentence's audio, with full scale at 1."""
+        """Get one sentence's audio.
+
+        Args:
+            sentence: The sentence's index.
+
+        Returns:
+            Float32 at 16 kHz with full scale at 1, of shape `[samples]`.
+        """
         return self.entry(sentence).audio.astype(np.float32) / FULL_SCALE
 
     def spectra(self, frames: Int[ArrayLike, "*shape"]) -> Float[np.ndarray, "*shape bins"]:
-        """The DFT power of the given frames, for eq. 16, on the scale of `mel`."""
+        """Compute the DFT power of some frames from the audio, for eq. 16.
+
+        Args:
+            frames: Indices into the rows of `mel`, of any shape.
+
+        Returns:
+            The power on the scale of `mel`, of shape `[*frames.shape, bins]`.
+        """
         flat = np.asarray(frames, np.int64).ravel()
         if flat.size and not 0 <= flat.min() <= flat.max() < len(self.mel):
             raise IndexError(f"the corpus's frames are numbered 0 to {len(self.mel) - 1}")
@@ -113,11 +152,25 @@ class Corpus:
         return (power / self.level[sentence, None]).reshape(*np.shape(frames), GRID.bins)
 
     def subset(self, sentences: Iterable[int]) -> Corpus:
-        """The given sentences, in the given order, with the same labels and recognizer."""
+        """Choose some of the sentences.
+
+        Args:
+            sentences: Their indices, in the order in which they are wanted.
+
+        Returns:
+            A new `Corpus`, with the same labels and recognizer.
+        """
         return Corpus.of(map(self.entry, sentences), self.phones, self.recognizer)
 
     def with_bands(self, bands: int) -> Corpus:
-        """The same corpus with another number of mel bands. The labels stay as they are."""
+        """Analyse the audio again with another number of mel bands.
+
+        Args:
+            bands: The new number of bands.
+
+        Returns:
+            A new `Corpus`, with the same labels and recognizer.
+        """
 
         def again(entry: Entry) -> Entry:
             mel, level = analyse(entry.audio, bands)
@@ -126,7 +179,14 @@ class Corpus:
         return Corpus.of(map(again, self.entries()), self.phones, self.recognizer)
 
     def joined(self, other: Corpus) -> Corpus:
-        """This corpus, then one with the same bands that the same recognizer has labelled."""
+        """Append another corpus to this one.
+
+        Args:
+            other: A corpus with the same bands, which the same recognizer has labelled.
+
+        Returns:
+            A new `Corpus` with the sentences of both.
+        """
         alike = np.array_equal(self.recognizer.means, other.recognizer.means)
         if not alike or self.mel.shape[1] != other.mel.shape[1]:
             raise InputError("corpora with different recognizers or bands cannot be joined")

@@ -52,9 +52,19 @@ def write_corpus(
     fault: Fault = warn,
     resumed: Callable[[int, int], None] = lambda read, labelled: None,
 ) -> Corpus:
-    """Write what `build_corpus` gives, going on from an earlier call that was stopped.
+    """Build a corpus on disk, as `wmjax corpus` does, and resume an earlier call that was stopped.
 
-    `resumed` is told how many recordings that call had read, and how many sentences labelled.
+    Args:
+        folder: Clean speech, with any transcripts or phone labels beside it.
+        path: The corpus file to write.
+        track: Shows progress, as for `build_corpus`.
+        note: Is called with a line about each thing that is left out.
+        fault: Is called with the `InputError` of each unreadable file, and may raise it.
+        resumed: Is told how many recordings the earlier call had read, and how many sentences it
+            had labelled.
+
+    Returns:
+        The `Corpus` that `build_corpus` would give.
 
     Raises:
         StaleJournalError: The `work_folder` is of no use, and must be deleted.

@@ -20,7 +20,16 @@ Note = Callable[[str], None]
 
 
 class Sentence(NamedTuple):
-    """Clean 16 kHz mono speech. Its labels are `phones` if given, else the English `text`."""
+    """A recording of clean speech, with what is known of it.
+
+    Attributes:
+        audio: 16 kHz mono, of shape `[samples]`.
+        text: The English words that are spoken. They are used only if `phones` is empty.
+        phones: The phones that are spoken, each as an `Interval` of `start`, `end` and `phone`.
+            Times are in seconds.
+        name: The sentence's name in the corpus and in messages.
+        speaker: The speaker's name.
+    """
 
     audio: Float[np.ndarray, " samples"]
     text: str = ""

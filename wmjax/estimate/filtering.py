@@ -32,29 +32,31 @@ _QUIET = 1e-9
 
 
 class FilterParams(NamedTuple):
-    """Arrays hold dB at points evenly spaced over the mel bands.
+    """The parameters of `wide`'s filter, which are the field `filter` of `Params`.
+
+    The arrays hold dB at points evenly spaced over the mel bands. The others are scalars.
 
     Attributes:
-        speech_bias: Added to the speech estimate.
-        band_sharpness: A band's weight in the noise is its share of noise, raised to this.
-        band_anchor: The weight of the whole sentence's noise beside the last few seconds'.
-        bin_sharpness: As `band_sharpness`, for the finer estimate on bins,
-        bin_deviation: which averages over this many frames, as a Gaussian's deviation,
-        bin_anchor: and falls back on a wider average with this weight.
+        speech_bias: An array that is added to the speech estimate.
+        band_sharpness: A band's weight in the noise estimate is its share of noise to this power.
+        band_anchor: The weight of the whole sentence's noise beside that of the last few seconds.
+        bin_sharpness: The same as `band_sharpness`, for the finer estimate on bins.
+        bin_deviation: The deviation, in frames, of the Gaussian that averages the finer estimate.
+        bin_anchor: The weight with which the finer estimate falls back on a wider average.
         likeness: How closely a frame must resemble another to lend it its noise.
-        overestimate: In dB, added to the noise.
+        overestimate: The dB that are added to the noise.
         smoothing: The decision-directed rule's alpha.
-        match_weight: The exponent of the match's SNR in the a priori SNR,
-        forward_weight: of the decision-directed SNR,
-        backward_weight: and of the same rule run backwards in time.
-        snr_bias: Added to the a priori SNR.
+        match_weight: The exponent of the match's SNR in the a priori SNR.
+        forward_weight: The exponent of the decision-directed SNR there.
+        backward_weight: The exponent of the same SNR, tracked backwards in time.
+        snr_bias: An array that is added to the a priori SNR.
         harmonicity: How far the a priori SNR follows the pitch's comb.
         pitch_sharpness: How firmly one pitch is chosen.
         steadiness: The share of each frame's gain that its two neighbours give.
-        exponent: Of the log-MMSE gain.
-        envelope: How far each band's output is drawn to the level that the match implies,
-        envelope_bias: and the dB added to the match's SNR for that.
-        floor: Noise is lowered to this level in each bin, relative to the speech, and no further.
+        exponent: The power to which the log-MMSE gain is raised.
+        envelope: How far each band's output is drawn to the level that the match implies.
+        envelope_bias: The dB that are added to the match's SNR to find that level.
+        floor: An array of levels relative to the speech. Noise is lowered to them and no further.
     """
 
     speech_bias: Float[ArrayLike, " knots"] = np.array([10.3, 1.49, 7.56, 1.9], np.float32)

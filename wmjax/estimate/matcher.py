@@ -49,9 +49,11 @@ class IndexSettings:
 class MatchSettings(IndexSettings):
     """The static settings of `wide-2017`, `fsc` and `segment`.
 
-    The defaults depart from the paper in three places; `methods.published.LITERAL` in none.
+    It also has the `search`, `deltas`, `mesh` and `memory` of `wmjax.Settings`. The defaults below
+    depart from the paper, and `wmjax.methods.published.LITERAL` undoes all three.
 
     Attributes:
+        scoring: Makes the recognizer's score. The default takes log b as a state's posterior.
         magnitude_features: Match the square root of mel power, not the power.
         magnitude_filter: Apply eqs. 16 to 18 to magnitudes, not to power.
     """

@@ -13,19 +13,23 @@ if TYPE_CHECKING:
 
 
 class Params(NamedTuple):
-    """`render` is differentiable in all of these. The defaults are from `wmjax tune`, rounded.
+    """The tunable parameters of `wide`. `render` is differentiable in all of them.
+
+    The defaults were fitted by `wmjax tune`, and rounded. Each is a scalar unless it says
+    otherwise.
 
     Attributes:
         lam: Lambda of eq. 11, the weight of the recognizer's score.
-        temperature: Of the softmax over each position's kept candidates. Zero is the chain.
+        temperature: The temperature of the softmax over each position's kept candidates. At zero,
+            only the chain's own segment counts.
         gain_low: The least gain of a segment, as a ratio of powers.
-        gain_high: The greatest.
+        gain_high: The greatest gain of a segment, as a ratio of powers.
         scale: The chain's scale in the objective, beta.
-        compression: The features are mel power raised to this.
-        band_weights: In dB, at points evenly spaced over the bands. They weight the power
-            before it is compressed, as a pre-emphasis does.
-        taper: How fast a segment's weight falls off from its centre; zero is eq. 16's average.
-        filter: From the speech estimate to the gain.
+        compression: The features are mel power raised to this power.
+        band_weights: Weights in dB at points evenly spaced over the bands, of shape `[knots]`. They
+            apply to the power before it is compressed, as a pre-emphasis does.
+        taper: How fast a segment's weight falls off from its centre. Zero gives eq. 16's average.
+        filter: The parameters of the filter, which turns the speech estimate into a gain.
     """
 
     lam: ArrayLike = 0.0
@@ -115,4 +119,4 @@ def _bound(end: int) -> Params:
 
 
 BOUNDS = _bound(0), _bound(1)
-"""Each parameter's lowest and highest value in `wmjax tune`."""
+"""Two `Params`, with each parameter's lowest and highest value in `wmjax tune`."""

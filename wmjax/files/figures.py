@@ -25,6 +25,14 @@ COLOURS = "magma"
 
 
 class Picture(NamedTuple):
+    """One panel of a figure.
+
+    Attributes:
+        title: The text above the panel.
+        values: What is drawn, of shape `[bins, frames]`.
+        seconds: The time that the frames span.
+    """
+
     title: str
     values: Float[np.ndarray, "bins frames"]
     seconds: float
@@ -33,7 +41,15 @@ class Picture(NamedTuple):
 def spectrogram_levels(
     *signals: np.ndarray, rate: int = RATE
 ) -> list[Float[np.ndarray, "bins _frames"]]:
-    """Spectrograms of mono audio, from `-RANGE_DB` to 0 dB at the strongest bin of them all."""
+    """Compute spectrograms on one scale, on which the strongest bin of them all is 0 dB.
+
+    Args:
+        *signals: Mono audio, each of shape `[samples]`.
+        rate: Their sample rate in Hz.
+
+    Returns:
+        For each signal, levels from -70 to 0 dB, of shape `[bins, frames]`.
+    """
     grid = _picture_grid(rate)
     magnitudes = [np.abs(stft(np.asarray(audio, float), grid, xp=np)).T for audio in signals]
     peak = max(picture.max() for picture in magnitudes) or 1.0
@@ -42,7 +58,15 @@ def spectrogram_levels(
 
 
 def spectrogram_figure(panels: Mapping[str, np.ndarray], rate: int = RATE) -> Figure:
-    """Titled spectrograms of mono audio, one above another, on one scale, up to half the rate."""
+    """Draw spectrograms one above another, on one scale.
+
+    Args:
+        panels: Mono audio of shape `[samples]`, by the title of its panel.
+        rate: The sample rate in Hz. The panels reach up to half of it.
+
+    Returns:
+        A matplotlib figure.
+    """
     levels = spectrogram_levels(*panels.values(), rate=rate)
     pictures = [
         Picture(title, values, len(panels[title]) / rate)
@@ -57,7 +81,16 @@ def spectrogram_figure(panels: Mapping[str, np.ndarray], rate: int = RATE) -> Fi
 
 
 def stacked_figure(pictures: Sequence[Picture], rate: int, **colouring: Any) -> Figure:
-    """Pictures one above another, each from 0 Hz to half the rate."""
+    """Draw pictures one above another, with time across and frequency upwards.
+
+    Args:
+        pictures: The panels, from the top down.
+        rate: The sample rate in Hz. The panels reach up to half of it.
+        **colouring: Options for librosa's `specshow`, such as `cmap`, `vmin` and `vmax`.
+
+    Returns:
+        A matplotlib figure.
+    """
     from librosa.display import specshow
     from matplotlib.figure import Figure
 
@@ -72,6 +105,13 @@ def stacked_figure(pictures: Sequence[Picture], rate: int, **colouring: Any) -> 
 
 
 def save_figure(path: Path, figure: Figure, overwrite: bool = True) -> None:
+    """Write a figure as a PNG, which appears whole or not at all.
+
+    Args:
+        path: The file to write.
+        figure: A matplotlib figure.
+        overwrite: Whether a file that exists may be replaced.
+    """
     with writing(path, overwrite) as draft:
         figure.savefig(draft, format="png")
 

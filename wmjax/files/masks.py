@@ -20,9 +20,14 @@ if TYPE_CHECKING:
 
 
 def save_masks(path: Path, pieces: Iterable[tuple[np.ndarray, np.ndarray]], grid: Grid) -> None:
-    """Write the soft and the binary mask atomically, holding one piece of them at a time.
+    """Write the `.npz` file of `wmjax mask`, which appears whole or not at all.
 
     An array's header needs its length, so the pieces wait on the output's disk until the last.
+
+    Args:
+        path: The file to write.
+        pieces: Pairs of a soft and a binary mask, each of shape `[frames, bins]`.
+        grid: The masks' frames, which give the arrays `seconds` and `hertz`.
     """
     with (
         writing(path) as draft,
@@ -47,7 +52,16 @@ def save_masks(path: Path, pieces: Iterable[tuple[np.ndarray, np.ndarray]], grid
 
 
 def mask_figure(title: str, audio: np.ndarray, masks: Mapping[str, np.ndarray]) -> Figure:
-    """The spectrogram of 16 kHz mono above its masks, which run from white for 0 to black for 1."""
+    """Draw a spectrogram above its masks, which run from white for 0 to black for 1.
+
+    Args:
+        title: The spectrogram's title.
+        audio: 16 kHz mono, of shape `[samples]`.
+        masks: Masks of shape `[frames, bins]`, by their titles.
+
+    Returns:
+        A matplotlib figure.
+    """
     shades = {title: 1 + spectrogram_levels(audio)[0].T / RANGE_DB, **masks}
     pictures = [
         Picture(name, np.asarray(values, np.float32).T, len(audio) / RATE)

@@ -17,6 +17,15 @@ DELIMITERS = "|\t;,"
 
 
 def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
+    """Read a text file, and raise an `InputError` that names it if that fails.
+
+    Args:
+        path: The file.
+        encoding: The default is UTF-8, with or without a byte-order mark.
+
+    Returns:
+        The text.
+    """
     try:
         return path.read_text(encoding)
     except UnicodeError as error:
@@ -26,14 +35,29 @@ def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
 
 
 def split_rows(text: str, delimiter: str, *, quoted: bool = True) -> list[tuple[int, list[str]]]:
-    """The rows of a table that are not blank, each after the number of its last line."""
+    """Split a table's text into cells, leaving out blank rows.
+
+    Args:
+        text: The table.
+        delimiter: The character between two cells.
+        quoted: Whether quotation marks enclose a cell, as in CSV, or are part of its text.
+
+    Returns:
+        For each row, the number of its last line and its cells.
+    """
     quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     rows = csv.reader(io.StringIO(text), delimiter=delimiter, quoting=quoting)
     return [(rows.line_num, row) for row in rows if any(map(str.strip, row))]
 
 
 def write_csv(path: Path, rows: Sequence[Row]) -> None:
-    """Write rows atomically. Text that a spreadsheet would run gets a leading apostrophe."""
+    """Write a CSV file, which appears whole or not at all.
+
+    Args:
+        path: The file to write.
+        rows: For each row, its values by column. Text that a spreadsheet would run as a formula
+            gets a leading apostrophe.
+    """
     with (
         writing(path) as draft,
         draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
@@ -44,12 +68,26 @@ def write_csv(path: Path, rows: Sequence[Row]) -> None:
 
 
 def write_text(path: Path, text: str, overwrite: bool = True) -> None:
+    """Write a UTF-8 file, which appears whole or not at all.
+
+    Args:
+        path: The file to write.
+        text: Its content.
+        overwrite: Whether a file that exists may be replaced.
+    """
     with writing(path, overwrite) as draft:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def markdown(rows: Sequence[Row]) -> str:
-    """A table whose columns line up in a terminal too."""
+    """Format a table as Markdown whose columns also line up in a terminal.
+
+    Args:
+        rows: For each row, its values by column.
+
+    Returns:
+        The table's lines, as one string.
+    """
     names = columns(rows)
     lines = [names, *([cell(row.get(name)).replace("|", r"\|") for name in names] for row in rows)]
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
@@ -58,11 +96,26 @@ def markdown(rows: Sequence[Row]) -> str:
 
 
 def columns(rows: Sequence[Row]) -> list[str]:
+    """List a table's columns.
+
+    Args:
+        rows: For each row, its values by column.
+
+    Returns:
+        The columns' names, in the order in which they first appear.
+    """
     return list(dict.fromkeys(name for row in rows for name in row))
 
 
 def cell(value: Any) -> str:
-    """A value as a reader sees it: on one line, and a float to three decimals."""
+    """Format one value of a table for a reader.
+
+    Args:
+        value: Any value.
+
+    Returns:
+        Its text on one line. A float has three decimals, and None is empty.
+    """
     if value is None:
         return ""
     return f"{value:.3f}" if isinstance(value, float) else " ".join(str(value).splitlines())

@@ -46,14 +46,21 @@ if TYPE_CHECKING:
 
 
 LITERAL = MatchSettings(scoring=viterbi_scoring, magnitude_features=False, magnitude_filter=False)
-"""The paper's words: power throughout, and log b as a density."""
+"""The settings that follow the paper to the letter: power throughout, and log b as a density."""
 
 
 class PublishedParams(NamedTuple):
-    """The paper's values of lambda, the gain range, R_min and eq. 17's alpha.
+    """The parameters of `wide-2017`, `fsc` and `segment`. All but `level` have the paper's values.
 
-    `level` multiplies eq. 16. It is the corpus's level against the input's, which the paper
-    leaves unset and its correlation ignores. Of 1, 2 and 3, it was chosen on development speech.
+    Attributes:
+        lam: Lambda of eq. 11, the weight of the recognizer's score.
+        gain_low: The least gain of a segment.
+        gain_high: The greatest gain of a segment.
+        least_correlation: R_min, the ZNCC that a segment must reach to be a candidate.
+        alpha: The smoothing of the noise estimate in eq. 17.
+        level: A factor on eq. 16. It is the corpus's level against the input's, which the paper
+            leaves unset and its correlation ignores. It was chosen among 1, 2 and 3 on development
+            speech.
     """
 
     lam: ArrayLike = 0.1
@@ -65,6 +72,16 @@ class PublishedParams(NamedTuple):
 
 
 def prepare(settings: MatchSettings, params: PublishedParams, corpus: Corpus) -> Matcher:
+    """Index a corpus for `wide-2017`, `fsc` or `segment`.
+
+    Args:
+        settings: The method's settings, such as `MatchSettings()` or `LITERAL`.
+        params: The method's parameters. The index does not depend on them.
+        corpus: The clean speech to search.
+
+    Returns:
+        A `Matcher`. Its `source` is what `search` and `segment_start` read.
+    """
     return make_matcher(settings, corpus, _compression(settings))
 
 
@@ -80,7 +97,18 @@ def pose(
     heard: Analysis,
     clip: Clip | None = None,
 ) -> Problem:
-    """Eq. 11. Only a recognizer's score that listens to the input needs `clip`."""
+    """State the search problem of eq. 11 for one input.
+
+    Args:
+        settings: The settings that `prepare` was given.
+        params: Lambda, the range of gains and R_min.
+        matcher: The result of `prepare`.
+        heard: The result of `analyse` for the input.
+        clip: The input. It is needed only by a recognizer's score that listens to the input.
+
+    Returns:
+        A `Problem` for `search` and `segment_start`.
+    """
     problem = _pose(settings, params, heard)
     if np.asarray(params.lam) == 0:
         return problem
@@ -104,7 +132,18 @@ def _pose(settings: MatchSettings, params: PublishedParams, analysis: Analysis) 
 def reconstruct(
     settings: MatchSettings, params: PublishedParams, corpus: Corpus, clip: Clip, chain: Chain
 ) -> Float[Array, " samples"]:
-    """Section IV-C: filter the input by the chain's spectra."""
+    """Filter the input by the spectra of a chain (section IV-C, eqs. 16 to 18).
+
+    Args:
+        settings: The settings that `prepare` was given.
+        params: The method's parameters, of which `level` and `alpha` are read.
+        corpus: The corpus that was searched.
+        clip: The padded input.
+        chain: The `chain` of the search's result.
+
+    Returns:
+        The enhanced audio, in the shape of `clip.audio`.
+    """
     frames = np.asarray(chain.segments.index)[:, None] + np.arange(settings.search.length)
     spectra = corpus.spectra(np.minimum(frames, len(corpus.mel) - 1))
     analysis = analyse(clip, corpus.mel.shape[1])

@@ -35,14 +35,14 @@ if TYPE_CHECKING:
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Match:
-    """What the search found for a recording: a pytree, padded to one of a few lengths.
+    """What the search found for a recording. It is a pytree, padded to one of a few lengths.
 
-    Read it through `chain`, `gains`, `trace` and `converged`. Position k of the chain is centred
-    on input frame `k * settings.search.hop`, and frames are 10 ms apart.
+    Read it through `chain`, `gains`, `trace` and `converged`. Position k of the chain is centred on
+    input frame `k * settings.search.hop`, and frames are 10 ms apart.
 
     Attributes:
-        settings: Those of the search.
-        clip: The input.
+        settings: The settings of the search.
+        clip: The padded input.
         kept: Each position's best candidates, which `render` averages.
         report: The objective's trace, and the numbers of sweeps and of passes over the corpus.
         compression: The power to which mel power was raised, to give the features.
@@ -74,7 +74,7 @@ class Match:
 
     @property
     def converged(self) -> Bool[Array, "*batch"]:
-        """Whether the chain is a fixed point over the whole corpus, or a cap was hit first."""
+        """Whether the chain is a fixed point over the whole corpus. False if a cap was hit."""
         return self.report.converged
 
     @property

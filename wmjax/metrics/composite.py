@@ -22,7 +22,13 @@ _CENTRES = 50 + np.cumsum(_BANDWIDTHS) - _BANDWIDTHS
 
 
 class Composite(NamedTuple):
-    """From 1 to 5: the speech's distortion, the background's intrusiveness, and the whole."""
+    """Hu and Loizou's composite ratings, each from 1 to 5. Higher is better.
+
+    Attributes:
+        csig: The rating of the speech's distortion.
+        cbak: The rating of the background's intrusiveness.
+        covl: The rating of the overall quality.
+    """
 
     csig: float
     cbak: float
@@ -30,7 +36,15 @@ class Composite(NamedTuple):
 
 
 def composite(clean: np.ndarray, estimate: np.ndarray) -> Composite:
-    """With wide-band PESQ, as results on VoiceBank+DEMAND are reported."""
+    """Compute CSIG, CBAK and COVL with wide-band PESQ, as results on VoiceBank+DEMAND do.
+
+    Args:
+        clean: The reference, as 16 kHz mono of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+
+    Returns:
+        The three ratings.
+    """
     pesq, ssnr = pesq_wb(clean, estimate), segmental_snr(clean, estimate)
     llr, wss = log_likelihood_ratio(clean, estimate), weighted_spectral_slope(clean, estimate)
     ratings = (

@@ -9,9 +9,17 @@ _HEARD_SECONDS = 120
 
 
 def find_delay(clean: np.ndarray, estimate: np.ndarray, rate: int) -> int:
-    """The samples by which `estimate` is late, or zero if no lag clearly beats none.
+    """Find the constant delay of an enhanced signal, up to half a second either way.
 
-    The cross-spectrum is mostly whitened, or each period of the pitch would be a rival peak.
+    The cross-spectrum is mostly whitened, or each period of the pitch would give a peak of its own.
+
+    Args:
+        clean: The reference, of shape `[samples]`.
+        estimate: The enhanced signal, in mono. Its length may differ.
+        rate: The sample rate of both, in Hz.
+
+    Returns:
+        The number of samples by which `estimate` is late, or zero if no lag clearly beats none.
     """
     from scipy import fft
 

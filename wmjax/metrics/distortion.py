@@ -13,20 +13,46 @@ _CEILING_DB = 120
 
 
 def output_snr(clean: np.ndarray, estimate: np.ndarray) -> float:
-    """Zhan et al., eq. 30."""
+    """Compute the SNR over the whole signal (Zhan et al., eq. 30).
+
+    Args:
+        clean: The reference, as 16 kHz mono of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+
+    Returns:
+        The SNR in dB, at most 120.
+    """
     clean, estimate = checked_pair(clean, estimate)
     return _decibels(clean, clean - estimate)
 
 
 def si_sdr(clean: np.ndarray, estimate: np.ndarray) -> float:
-    """The SNR against the multiple of the clean signal that lies nearest to the estimate."""
+    """Compute the scale-invariant signal-to-distortion ratio.
+
+    It is the SNR against the multiple of the clean signal that lies nearest to the estimate.
+
+    Args:
+        clean: The reference, as 16 kHz mono of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+
+    Returns:
+        The ratio in dB, at most 120.
+    """
     clean, estimate = checked_pair(clean, estimate, audible=True)
     target = np.dot(clean, estimate) / np.dot(clean, clean) * clean
     return _decibels(target, estimate - target)
 
 
 def segmental_snr(clean: np.ndarray, estimate: np.ndarray) -> float:
-    """The mean SNR of 30 ms Hann frames every 7.5 ms, each kept between -10 and 35 dB."""
+    """Compute the mean SNR of 30 ms Hann frames every 7.5 ms, each kept between -10 and 35 dB.
+
+    Args:
+        clean: The reference, as 16 kHz mono of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+
+    Returns:
+        The segmental SNR in dB.
+    """
     clean, estimate = checked_pair(clean, estimate)
     weights = np.hanning(480 + 2)[1:-1] ** 2
     speech = np.einsum("tn,n->t", frames_of(clean**2, 480, 120), weights)
@@ -36,10 +62,17 @@ def segmental_snr(clean: np.ndarray, estimate: np.ndarray) -> float:
 
 
 def log_spectral_distortion(clean: np.ndarray, estimate: np.ndarray) -> float:
-    """The RMS difference of the spectra in dB, averaged over 32 ms Hann frames every 16 ms.
+    """Compute the RMS difference of the log spectra, averaged over 32 ms Hann frames every 16 ms.
 
-    Zhan et al. do not say what a bin set to zero costs. Here both spectra are floored 50 dB
-    below the clean signal's strongest bin.
+    Zhan et al. do not say what a bin set to zero costs. Here both spectra are floored 50 dB below
+    the clean signal's strongest bin.
+
+    Args:
+        clean: The reference, as 16 kHz mono of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+
+    Returns:
+        The distortion in dB. Lower is better.
     """
     clean, estimate = checked_pair(clean, estimate)
     ours, theirs = _levels(clean), _levels(estimate)
@@ -49,9 +82,17 @@ def log_spectral_distortion(clean: np.ndarray, estimate: np.ndarray) -> float:
 
 
 def erased(clean: np.ndarray, estimate: np.ndarray) -> float:
-    """The percentage of the speech, in 100 ms pieces above 100 Hz, that fell by over 10 dB.
+    """Measure how much of the speech was lost, in pieces of 100 ms and above 100 Hz.
 
-    A piece is speech within 15 dB of the loudest in the second around it, and 30 dB of all.
+    A piece counts as speech if it is within 15 dB of the loudest piece in the second around it, and
+    within 30 dB of the loudest piece of all.
+
+    Args:
+        clean: The reference, as 16 kHz mono of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+
+    Returns:
+        The percentage of the pieces of speech that fell by over 10 dB.
     """
     from scipy import ndimage, signal
 
@@ -65,7 +106,16 @@ def erased(clean: np.ndarray, estimate: np.ndarray) -> float:
 
 
 def high_snr(clean: np.ndarray, estimate: np.ndarray, rate: int) -> float:
-    """The SNR above 8 kHz, of signals at `rate`."""
+    """Compute the SNR of the band above 8 kHz.
+
+    Args:
+        clean: The reference, of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+        rate: The sample rate of both, which must be over 16,000 Hz.
+
+    Returns:
+        The SNR in dB, at most 120.
+    """
     if rate <= RATE:
         raise Unscorable("needs more than 16 kHz")
     clean, estimate = checked_pair(clean, estimate)

@@ -11,7 +11,13 @@ from wmjax.signal.stft import RATE
 
 
 class Ratings(NamedTuple):
-    """From 1 to 5: the speech, the background, and the whole."""
+    """The ratings of DNSMOS P.835, each from 1 to 5. Higher is better.
+
+    Attributes:
+        sig: The rating of the speech.
+        bak: The rating of the background.
+        ovrl: The rating of the overall quality.
+    """
 
     sig: float
     bak: float
@@ -19,9 +25,15 @@ class Ratings(NamedTuple):
 
 
 def dnsmos(audio: np.ndarray) -> Ratings:
-    """Rate 16 kHz mono with Microsoft's code: the mean over windows of 9.01 s, 1 s apart.
+    """Rate speech with Microsoft's DNSMOS P.835, which needs no reference.
 
     The model's ratings move with level, so the audio is first brought to an RMS of 0.05.
+
+    Args:
+        audio: 16 kHz mono, of shape `[samples]`.
+
+    Returns:
+        The mean ratings over windows of 9.01 s that start 1 s apart.
     """
     audio = np.asarray(audio, float)
     if audio.ndim != 1 or not np.isfinite(audio).all():

@@ -9,7 +9,12 @@ import numpy as np
 
 
 class Interval(NamedTuple):
-    """A mean, and half the width of its 95% confidence interval; None from a single pair."""
+    """A mean with its 95% confidence interval.
+
+    Attributes:
+        mean: The mean difference.
+        margin: Half of the interval's width, or None if there was only one pair.
+    """
 
     mean: float
     margin: float | None
@@ -19,7 +24,15 @@ class Interval(NamedTuple):
 
 
 def paired_interval(scores: Sequence[float], baseline: Sequence[float]) -> Interval:
-    """Student's interval for the mean of `scores - baseline`, both on the same files."""
+    """Compare two systems on the same files, by Student's t.
+
+    Args:
+        scores: One system's score for each file.
+        baseline: The other system's scores, in the same order.
+
+    Returns:
+        The mean of `scores - baseline`, with its 95% confidence interval.
+    """
     from scipy.special import stdtrit
 
     gains = np.array([ours - theirs for ours, theirs in zip(scores, baseline, strict=True)])

@@ -17,17 +17,41 @@ _STOI_SECONDS = 120
 
 
 def pesq_nb(clean: np.ndarray, estimate: np.ndarray) -> float:
-    """Narrow-band PESQ as a MOS-LQO (P.862.1)."""
+    """Compute narrow-band PESQ, mapped by P.862.1.
+
+    Args:
+        clean: The reference, as 16 kHz mono of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+
+    Returns:
+        A MOS-LQO, from about 1 to 4.55.
+    """
     return _pesq(clean, estimate, "nb")
 
 
 def pesq_wb(clean: np.ndarray, estimate: np.ndarray) -> float:
-    """Wide-band PESQ (P.862.2)."""
+    """Compute wide-band PESQ (P.862.2).
+
+    Args:
+        clean: The reference, as 16 kHz mono of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+
+    Returns:
+        A MOS-LQO, from about 1 to 4.64.
+    """
     return _pesq(clean, estimate, "wb")
 
 
 def pesq_raw(clean: np.ndarray, estimate: np.ndarray) -> float:
-    """Narrow-band PESQ on P.862's own scale, which ends at 4.5, as the papers report it."""
+    """Compute narrow-band PESQ on P.862's own scale, as the two papers report it.
+
+    Args:
+        clean: The reference, as 16 kHz mono of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+
+    Returns:
+        A score of at most 4.5.
+    """
     return raw_from_mapped(pesq_nb(clean, estimate))
 
 
@@ -37,12 +61,29 @@ def raw_from_mapped(mos: float) -> float:
 
 
 def estoi(clean: np.ndarray, estimate: np.ndarray) -> float:
-    """Extended STOI (Jensen and Taal, 2016), which also holds in fluctuating noise."""
+    """Compute extended STOI (Jensen and Taal, 2016), which also holds in fluctuating noise.
+
+    Args:
+        clean: The reference, as 16 kHz mono of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+
+    Returns:
+        A score of at most 1.
+    """
     return stoi(clean, estimate, extended=True)
 
 
 def stoi(clean: np.ndarray, estimate: np.ndarray, *, extended: bool = False) -> float:
-    """Short-time objective intelligibility, from 0 to 1."""
+    """Compute the short-time objective intelligibility.
+
+    Args:
+        clean: The reference, as 16 kHz mono of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+        extended: Whether to compute `estoi` instead.
+
+    Returns:
+        A score of at most 1.
+    """
     import pystoi
 
     def piece(clean: np.ndarray, estimate: np.ndarray) -> float | None:

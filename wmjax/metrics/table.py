@@ -50,17 +50,32 @@ METRICS: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {
     **{name: _Derived(composite, functools.partial(_field, name)) for name in Composite._fields},
     **{f"dnsmos_{n}": _Derived(_ratings, functools.partial(_field, n)) for n in Ratings._fields},
 }
+"""Each metric by its name, as a function from the clean and the enhanced signal to a number."""
 _WITH_REFERENCE = tuple(name for name in METRICS if name not in NO_REFERENCE)
 
 
 class Scores(NamedTuple):
-    """Each metric's value, or else the reason why it has none."""
+    """The scores of one signal.
+
+    Attributes:
+        values: The value of each metric that has one, by the metric's name.
+        reasons: For each other metric, the reason why it has no value.
+    """
 
     values: dict[str, float]
     reasons: dict[str, str]
 
 
 def check_metrics(names: Sequence[str], known: Sequence[str] = (*METRICS,)) -> None:
+    """Refuse a metric that does not exist, before any work is done.
+
+    Args:
+        names: The names to check.
+        known: The names to accept. The default is those of `METRICS`.
+
+    Raises:
+        InputError: A name is not known.
+    """
     for name in names:
         if name not in known:
             raise InputError(f"no metric is called {name!r}; choose from {', '.join(known)}")
@@ -69,7 +84,16 @@ def check_metrics(names: Sequence[str], known: Sequence[str] = (*METRICS,)) -> N
 def score(
     clean: np.ndarray, estimate: np.ndarray, names: Sequence[str] = _WITH_REFERENCE
 ) -> Scores:
-    """Score 16 kHz mono against its clean version; by default, with all but DNSMOS."""
+    """Score an enhanced signal by several metrics, and share the work that they have in common.
+
+    Args:
+        clean: The reference, as 16 kHz mono of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+        names: Keys of `METRICS`. The default is all but those of DNSMOS.
+
+    Returns:
+        The `Scores`. A metric that is undefined on these signals gets a reason instead of a value.
+    """
     check_metrics(names)
     once = functools.cache(lambda basis: basis(clean, estimate))
     values, reasons = {}, {}

@@ -140,7 +140,14 @@ def report(
 
 
 def binary_mask(presence: Presence) -> Bool[Array, "frames bins"]:
-    """Eq. 8 by Viterbi decoding along time, each bin's neighbours entering by its evidence."""
+    """Find the best path of states along time in each bin, by Viterbi decoding (eq. 8).
+
+    Args:
+        presence: The result of `track`. A bin's neighbours enter through its `evidence`.
+
+    Returns:
+        True where the path has speech, of shape `[frames, bins]`.
+    """
 
     def decode(evidence: Array, to_speech: Array) -> Array:
         arrivals = jnp.stack([jnp.log1p(-to_speech), jnp.log(to_speech)], axis=1)

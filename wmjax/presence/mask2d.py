@@ -25,14 +25,16 @@ _DEEPEST = 6.0  # dB under the running minimum: the edge of a silence must not d
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Settings:
-    """Static choices. Counts of frames, and the rates in `Params`, are on `HALF_OVERLAP`.
+    """The mask's static settings.
 
-    They are rescaled to `grid`, so `Settings(grid=GRID)` keeps every duration in seconds.
+    Counts of frames, and the rates in `Params`, assume frames that are 16 ms apart. They are
+    rescaled to `grid`, so that every duration in seconds stays the same.
 
     Attributes:
-        reach: The paper's D, the neighbours on each side.
-        opening: The paper's M, the frames that the initial EM sees.
-        horizon: The frames over which the running minimum is taken.
+        grid: The frames of the STFT that the mask is given.
+        reach: The paper's D, the number of neighbouring bins on each side.
+        opening: The paper's M, the number of frames that the initial EM sees.
+        horizon: The number of frames over which the running minimum is taken.
     """
 
     grid: Grid = HALF_OVERLAP
@@ -42,15 +44,17 @@ class Settings:
 
     @property
     def pace(self) -> float:
+        """The hop of `grid`, as a multiple of 16 ms."""
         return self.grid.hop / HALF_OVERLAP.hop
 
     @property
     def opening_frames(self) -> int:
+        """`opening`, counted in frames of `grid`."""
         return round(self.opening / self.pace)
 
 
 class Params(NamedTuple):
-    """Tunable parameters. Levels are in dB.
+    """The mask's tunable parameters. Each is a scalar, and levels are in dB.
 
     Attributes:
         alpha: The forgetting factor of eqs. 15 to 24.
@@ -60,12 +64,12 @@ class Params(NamedTuple):
         widest: The noise's greatest deviation.
         margin: How near a transition probability may come to 0 or 1.
         own_weight: The exponent of a bin's own likelihood.
-        neighbour_weight: The exponent of each neighbour's.
-        bias: Log-odds of speech added to every bin.
+        neighbour_weight: The exponent of each neighbour's likelihood.
+        bias: Log-odds of speech that are added to every bin.
         smoothing: The forgetting factor of the level whose minimum is tracked.
-        lowest: The noise's mean stays at least this far above that minimum,
-        highest: and at most this far.
-        noise_offset: Added to the reported noise, whose loudest frames count as speech.
+        lowest: The noise's mean stays at least this far above that minimum.
+        highest: The noise's mean stays at most this far above that minimum.
+        noise_offset: Added to the reported noise, because its loudest frames count as speech.
     """
 
     alpha: ArrayLike = 0.98
@@ -96,6 +100,14 @@ def init(settings: Settings, params: Params, power: Float[Array, "frames bins"])
     """Fit the model to the first M frames that are not silent, which may hold speech.
 
     The EM starts from each bin's quietest stretch. Feed the same frames to `step` afterwards.
+
+    Args:
+        settings: The static settings.
+        params: The tunable parameters.
+        power: The start of a power spectrogram on `settings.grid`, of shape `[frames, bins]`.
+
+    Returns:
+        The state before the first frame.
     """
     power = frames.opening(power, settings.opening_frames)
     broad = frames.decibels(frames.smooth_bins(power))
@@ -113,9 +125,17 @@ def init(settings: Settings, params: Params, power: Float[Array, "frames bins"])
 
 
 def start(settings: Settings, params: Params, noise: Float[Array, " bins"]) -> State:
-    """A causal `init`, from a guess at the noise's power, such as a stream's first frame.
+    """Start the model causally, from a guess at the noise instead of the first M frames.
 
     A guess that holds speech is too high, and the running minimum takes it down at the first dip.
+
+    Args:
+        settings: The static settings.
+        params: The tunable parameters.
+        noise: A guess at the noise's power, such as a stream's first frame, of shape `[bins]`.
+
+    Returns:
+        The state before the first frame.
     """
     level = frames.decibels(frames.smooth_bins(noise))
     guess = level - _LOG_SHORTFALL
@@ -143,7 +163,17 @@ def step(
     state: State,
     power: Float[Array, " bins"],
 ) -> tuple[State, Presence]:
-    """Algorithm 1 for one frame."""
+    """Judge one frame and adapt the model to it (Algorithm 1).
+
+    Args:
+        settings: The static settings.
+        params: The tunable parameters.
+        state: The result of `init` or `start`, or of the step before.
+        power: The frame's power spectrum, of shape `[bins]`.
+
+    Returns:
+        The next state, and a `Presence` whose `soft` and `noise` have the shape `[bins]`.
+    """
     level = frames.decibels(power)
     own = constraints.log_odds(state.gaussians, level)
     neighbours = neighbour_factor(own, state.frequency)
@@ -179,7 +209,17 @@ def track(
     power: Float[Array, "frames bins"],
     live: Bool[Array, " frames"],
 ) -> Presence:
-    """Run `init` and `step` over a whole spectrogram. Frames that are not `live` are silence."""
+    """Run `init` and `step` over a whole spectrogram.
+
+    Args:
+        settings: The static settings.
+        params: The tunable parameters.
+        power: The power spectrogram on `settings.grid`, of shape `[frames, bins]`.
+        live: False for frames that are padding and count as silence, of shape `[frames]`.
+
+    Returns:
+        A `Presence` whose `soft` and `noise` have the shape `[frames, bins]`.
+    """
     fit, advance = partial(init, settings, params), partial(step, settings, params)
     return frames.scan(fit, advance, power, live)
 

@@ -19,7 +19,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Tracker:
-    """A mask's functions and static settings. It is hashable, so `jit` can take it as static."""
+    """A mask's functions and static settings. It is hashable, so `jit` can take it as static.
+
+    Attributes:
+        settings: The static settings. Their `grid` gives the frames of the STFT.
+        init: `init(settings, params, power)` returns the first state, as `mask2d.init` does.
+        step: `step(settings, params, state, power)` judges one frame, as `mask2d.step` does.
+    """
 
     settings: Any
     init: Callable[[Any, Any, Array], Any]
@@ -28,7 +34,16 @@ class Tracker:
     def track(
         self, params: Any, power: Float[Array, "frames bins"], live: Bool[Array, " frames"]
     ) -> Presence:
-        """Run over a whole spectrogram. Frames that are not `live` are silence."""
+        """Run `init` and `step` over a whole spectrogram.
+
+        Args:
+            params: The mask's tunable parameters.
+            power: The power spectrogram on `settings.grid`, of shape `[frames, bins]`.
+            live: False for frames that are padding and count as silence, of shape `[frames]`.
+
+        Returns:
+            A `Presence` whose `soft` and `noise` have the shape `[frames, bins]`.
+        """
         start, advance = (partial(part, self.settings, params) for part in (self.init, self.step))
         return frames.scan(start, advance, power, live)
 
@@ -42,4 +57,4 @@ MASKS: dict[str, tuple[Tracker, Any]] = {
     "cshmm": (Tracker(cshmm.SETTINGS, cshmm.init, cshmm.step), cshmm.PARAMS),
     "imcra": (Tracker(imcra.Settings(), imcra.init, imcra.step), imcra.Params()),
 }
-"""Each name's tracker and parameters."""
+"""The `Tracker` and the parameters of each mask, by its name."""

@@ -27,6 +27,13 @@ CONTEXT = 128
 
 
 class Masks(NamedTuple):
+    """The masks of one piece of a recording.
+
+    Attributes:
+        soft: The probability of speech, of shape `[frames, bins]`.
+        binary: True where the best path of states has speech, of the same shape.
+    """
+
     soft: Float[np.ndarray, "frames bins"]
     binary: Bool[np.ndarray, "frames bins"]
 
@@ -34,10 +41,16 @@ class Masks(NamedTuple):
 def stream_masks(
     tracker: Tracker, params: Any, read: Callable[[], Iterable[np.ndarray]]
 ) -> Iterator[Masks]:
-    """Yield the masks of the channels' mean power.
+    """Compute the masks of a recording of any length, from its channels' mean power.
 
-    `read` returns float32 blocks of samples by channels, at 16 kHz, with an RMS near one. It is
-    called twice, because the model is fitted to the first sounds before any frame is judged.
+    Args:
+        tracker: The mask, such as one from `MASKS`.
+        params: Its tunable parameters.
+        read: Returns float32 blocks of shape `[samples, channels]`, at 16 kHz and with an RMS near
+            one. It is called twice, because the model is fitted before any frame is judged.
+
+    Yields:
+        The `Masks` of each piece of 512 frames. The last piece may be shorter.
     """
     grid = tracker.settings.grid
     state = _init(tracker, params, _first_sounds(spectra(read(), grid)))
@@ -60,14 +73,30 @@ def stream_masks(
 
 
 def spectra(blocks: Iterable[np.ndarray], grid: Grid) -> Iterator[Float[np.ndarray, "frames bins"]]:
-    """`power(stft(audio, grid))`, averaged over channels, in pieces. Only the last is short."""
+    """Compute a long recording's power spectrogram in pieces, averaged over its channels.
+
+    Args:
+        blocks: The recording, in blocks of shape `[samples, channels]`.
+        grid: The frames of the STFT.
+
+    Returns:
+        An iterator over arrays of shape `[512, bins]`. The last may have fewer frames.
+    """
     return (piece.mean(0) for piece in channel_spectra(blocks, grid))
 
 
 def channel_spectra(
     blocks: Iterable[np.ndarray], grid: Grid
 ) -> Iterator[Float[np.ndarray, "channels frames bins"]]:
-    """`spectra`, for each channel."""
+    """Compute each channel's power spectrogram in pieces.
+
+    Args:
+        blocks: The recording, in blocks of shape `[samples, channels]`.
+        grid: The frames of the STFT.
+
+    Yields:
+        Arrays of shape `[channels, 512, bins]`. The last may have fewer frames.
+    """
     margin = -(-grid.size // 2 // grid.hop) * grid.hop
     stride, held = PIECE * grid.hop, None
 

@@ -28,17 +28,30 @@ _BLOCK = 256
 
 
 class Alignment(NamedTuple):
-    """The triplets of eq. 14: each frame's state Q, its log b_Q, and its phone u_Q."""
+    """The triplets of eq. 14: each frame's state Q, its log b_Q, and its phone u_Q.
+
+    Attributes:
+        states: The HMM state of every 10 ms frame, of shape `[frames]`.
+        log_likelihoods: Each frame's log-likelihood in its state, of the same shape.
+    """
 
     states: Int[np.ndarray, " frames"]
     log_likelihoods: Float[np.ndarray, " frames"]
 
     @property
     def phones(self) -> Int[np.ndarray, " frames"]:
+        """Each frame's phone, as an index into the corpus's `phones`, of shape `[frames]`."""
         return self.states // STATES_PER_PHONE
 
     def intervals(self, names: Sequence[str]) -> list[Interval]:
-        """The phones in turn, under their `names`. They meet midway between frames' centres."""
+        """List the phones with their times. Neighbours meet midway between two frames' centres.
+
+        Args:
+            names: The phones' names, which are the corpus's `phones`.
+
+        Returns:
+            The `start`, `end` and `phone` of each phone in turn, with times in seconds.
+        """
         entered = np.diff(self.states, prepend=-1) != 0
         starts = np.flatnonzero(entered & (self.states % STATES_PER_PHONE == 0))
         times = (np.maximum(np.append(starts, len(self.states)) - 0.5, 0) / FRAME_RATE).tolist()

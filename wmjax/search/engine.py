@@ -42,11 +42,14 @@ class Result(NamedTuple):
     """What the search found.
 
     Attributes:
-        trace: RH at the start and after each sweep; the last value repeats to the end.
-        converged: Whether the chain is a fixed point of eq. 13 over every admissible
-            candidate. If not, `max_rounds` or `max_sweeps` was hit.
-        rounds: The passes over the corpus.
-        left_out: The most that a swap outside the shortlist could add to the chain.
+        chain: The last chain.
+        trace: The objective RH at the start and after each sweep, of shape `[max_sweeps + 1]`. The
+            last value repeats to the end.
+        sweeps: The number of sweeps.
+        converged: Whether the chain is a fixed point of eq. 13 over every admissible candidate. If
+            not, `max_rounds` or `max_sweeps` was hit.
+        rounds: The number of passes over the corpus.
+        left_out: The most that a swap outside the shortlist could add, of shape `[positions]`.
         moved: Whether the last round changed the chain.
         shortlist: What the last pass to scan each position found there.
     """
@@ -76,16 +79,25 @@ class TopK(NamedTuple):
 
 
 def search(problem: Problem, source: Source, chain: Chain, *, bfloat16: bool = False) -> Result:
-    """Raise `chain` to a fixed point of eq. 13.
+    """Improve a chain until it is a fixed point of eq. 13.
 
-    A round lists the best swaps that the whole corpus offers the chain as it stands, then
-    sweeps them. No swap anywhere beats the tolerance if its first sweep moves nothing, or if a
-    bound shows that what the list left out still cannot win. The next pass skips the positions
-    where it shows that.
+    A round lists the best swaps that the whole corpus offers the chain as it stands, then sweeps
+    them. No swap anywhere beats the tolerance if the first sweep moves nothing, or if a bound shows
+    that what the list left out still cannot win. The next pass skips the positions where the bound
+    shows that.
 
-    For as long as rounds move the chain, their passes are screens, where the problem has one.
-    A screen may list the wrong blocks, so only the bound ends the search; exact passes settle what
-    it leaves in doubt. `bfloat16` allows the held fit's screen.
+    While the rounds still move the chain, their passes are cheap screens, if the problem has one. A
+    screen may list the wrong blocks, so only the bound ends the search, and exact passes settle
+    what the bound leaves in doubt.
+
+    Args:
+        problem: The input's segments and the objective, such as `methods.published.pose` returns.
+        source: The corpus's features, such as the `source` of `methods.published.prepare`.
+        chain: The chain to start from, such as `segment_start` returns.
+        bfloat16: Whether the held fit may be screened in bfloat16.
+
+    Returns:
+        A `Result`. Its `chain.segments.index` and `chain.gain` have the shape `[positions]`.
     """
     settings = problem.query.settings
     stages = (True, False) if has_screen(problem, bfloat16) else (False,)

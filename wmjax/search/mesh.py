@@ -66,7 +66,16 @@ class Sharded:
 
     @jax.jit
     def search_batch(self, problems: Problem, chains: Chain) -> Result:
-        """`search` for stacked problems, as many as a multiple of the `sentences` axis."""
+        """Search several inputs at once, shared among the mesh's groups of devices.
+
+        Args:
+            problems: Problems stacked on a leading axis, whose length is a multiple of the size of
+                the mesh's `sentences` axis.
+            chains: The chains to start from, stacked in the same way.
+
+        Returns:
+            The results of `search`, stacked in the same way.
+        """
 
         def each(member: _Member, problems: Problem, chains: Chain) -> Result:
             return jax.lax.map(lambda one: search(one[0], member, one[1]), (problems, chains))

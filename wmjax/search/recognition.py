@@ -38,14 +38,22 @@ _SPANS = 1, STATES_PER_PHONE
 
 
 class Grammar(Protocol):
-    """A pytree that scores sequences of kinds. Positions that are not `live` are padding."""
+    """A pytree that scores the sequence of a chain's kinds."""
 
     @property
     def size(self) -> int:
         """The number of kinds."""
 
     def total(self, kinds: Int[Array, " positions"], live: Bool[Array, " positions"]) -> Array:
-        """The score of the chain."""
+        """Score a whole chain.
+
+        Args:
+            kinds: The kind of the segment at each position, of shape `[positions]`.
+            live: False at the positions that are padding, of the same shape.
+
+        Returns:
+            A scalar.
+        """
 
     def swaps(
         self,
@@ -54,11 +62,24 @@ class Grammar(Protocol):
         position: Int[Array, ""],
         options: Int[Array, " options"],
     ) -> Float[Array, " options"]:
-        """`total` with each option at `position`, give or take one constant."""
+        """Score every way of changing one position.
+
+        Args:
+            kinds: The chain's kinds, as for `total`.
+            live: False at the positions that are padding.
+            position: The position to change.
+            options: The kinds to try there, of shape `[options]`.
+
+        Returns:
+            The `total` with each option, of shape `[options]`. All may be off by one constant.
+        """
 
 
 class Scoring(NamedTuple):
-    """log H = (the chain's own scores + the grammar's total) / the chain's net frames.
+    """A recognizer's score of a chain, log H.
+
+    log H is the sum of the segments' own scores and the grammar's total, divided by the number of
+    frames that the chain covers.
 
     Attributes:
         kind: For the segment that starts at each corpus frame, its kind, of shape `[frames]`.
@@ -72,6 +93,14 @@ class Scoring(NamedTuple):
     grammar: Grammar | Callable[[Clip], Grammar]
 
     def grammar_for(self, clip: Clip | None) -> Grammar:
+        """Get the grammar for one input.
+
+        Args:
+            clip: The input. It may be None if the grammar does not depend on it.
+
+        Returns:
+            `grammar` itself, or what that function makes of the clip.
+        """
         if hasattr(self.grammar, "swaps"):
             return self.grammar  # type: ignore[return-value]
         if clip is None:
@@ -187,7 +216,15 @@ def net_frames(values: np.ndarray, settings: SearchSettings) -> np.ndarray:
 
 
 def viterbi_scoring(corpus: Corpus, settings: SearchSettings) -> Scoring:
-    """The paper's score: the stored triplets of eq. 14 stand in for a Viterbi search."""
+    """Make the paper's score, in which the triplets of eq. 14 stand in for a Viterbi search.
+
+    Args:
+        corpus: The corpus, whose labels and recognizer give the score.
+        settings: The search's settings, which give the segments' length and hop.
+
+    Returns:
+        A `Scoring` for eqs. 12 and 15, with log b as a density.
+    """
     model = corpus.recognizer
     kind, runs = _runs(corpus.states, settings)
     transitions = np.maximum(model.log_transitions, FORBIDDEN)
@@ -213,9 +250,16 @@ def _own_stays(states: np.ndarray, span: int, table: np.ndarray) -> tuple[np.nda
 
 
 def posterior_scoring(corpus: Corpus, settings: SearchSettings) -> Scoring:
-    """The paper's score, but for a departure: log b is the posterior of the frame's state.
+    """Make the paper's score, but with log b as the posterior of the frame's state.
 
     As a density, b is highest in silence, by far more than any fit can repay.
+
+    Args:
+        corpus: The corpus, whose labels and recognizer give the score.
+        settings: The search's settings, which give the segments' length and hop.
+
+    Returns:
+        A `Scoring` that differs from `viterbi_scoring`'s only in its `own` scores.
     """
     normalised = dataclasses.replace(corpus, log_likelihoods=log_posteriors(corpus))
     return viterbi_scoring(normalised, settings)
@@ -224,12 +268,14 @@ def posterior_scoring(corpus: Corpus, settings: SearchSettings) -> Scoring:
 def frame_scoring(
     labels: np.ndarray, recognize: Callable[[Clip], ArrayLike], settings: SearchSettings
 ) -> Scoring:
-    """log H is the mean log posterior, in the input, of the label that the chain puts there.
+    """Make a score from a recognizer that gives the posteriors of each input frame.
+
+    log H is then the mean log posterior of the labels that the chain puts on the input's frames.
 
     Args:
         labels: A class for each corpus frame, as whole numbers of shape `[frames]`.
-        recognize: A JAX function from the padded input to log posteriors, with a row for each
-            frame of `GRID` and a column for each class.
+        recognize: A JAX function from the padded input to log posteriors, with a row for each frame
+            of `GRID` and a column for each class.
         settings: The search's settings, which `Settings.scoring` is called with.
 
     Returns:

@@ -10,22 +10,23 @@ import jax
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class SearchSettings:
-    """Changing any of these compiles the search again.
+    """The static settings of the search. Changing one compiles the search again.
 
     Attributes:
-        length: Frames in a segment, 2 gamma + 1.
-        hop: Frames from one position of the chain to the next.
-        block: Consecutive corpus segments that enter the working set together.
-        working_set: Blocks that each position takes from a pass over the corpus.
+        length: The number of frames in a segment, 2 gamma + 1 in the paper.
+        hop: The number of frames from one position of the chain to the next.
+        block: The number of consecutive corpus segments that enter the working set together.
+        working_set: The number of blocks that each position takes from a pass over the corpus.
         tolerance: A swap is made if it raises the objective by more than this share of the
-            objective's size. It is half of the 1e-6 that "exact" promises; the other half
-            is left for float32 rounding.
+            objective's size. It is half of the 1e-6 that "exact" promises; the other half is left
+            for float32 rounding.
         max_rounds: The cap on passes over the corpus.
         max_sweeps: The cap on sweeps, over all rounds.
-        tile: Corpus segments scored at once, a multiple of `block`. None suits the device.
-        chunk: Positions scored at once. None suits the device.
-        bfloat16_from: The corpus frames from which `wide` and `fused` screen in bfloat16. A small
-            corpus is spared compiling a second kind of pass.
+        tile: The number of corpus segments that are scored at once, a multiple of `block`. None
+            chooses a number that suits the device.
+        chunk: The number of positions that are scored at once, or None to suit the device.
+        bfloat16_from: `wide` and `fused` screen in bfloat16 if the corpus has at least this many
+            frames. A smaller corpus is spared compiling a second kind of pass.
     """
 
     length: int = 11
@@ -41,10 +42,10 @@ class SearchSettings:
 
     @property
     def tile_size(self) -> int:
-        """A tile fills an accelerator. On a CPU it stays in cache, and XLA keeps it on one core."""
+        """`tile`, or a size that fills an accelerator, or stays in the cache of one CPU core."""
         return self.tile or (768 if jax.default_backend() == "cpu" else 65_536)
 
     @property
     def chunk_size(self) -> int:
-        """Twenty-four positions span 80 frames, a whole number of a CPU's vectors."""
+        """`chunk`, or its default. On a CPU, 24 positions span a whole number of vectors."""
         return self.chunk or (24 if jax.default_backend() == "cpu" else 128)

@@ -33,7 +33,15 @@ class Sample(NamedTuple):
 
 
 def segment_start(problem: Problem, source: Source) -> Chain:
-    """The paper's step 1: at each position the segment of highest ZNCC, at unit gain."""
+    """Find the paper's first chain, which has the segment of highest ZNCC at each position.
+
+    Args:
+        problem: The input's segments, as for `search`.
+        source: The corpus's features, as for `search`.
+
+    Returns:
+        A `Chain` with a segment at unit gain for each position.
+    """
     best_only = dataclasses.replace(problem.query.settings, working_set=1)
     query = problem.query._replace(settings=best_only)
     unpruned = problem._replace(query=query, least_correlation=None, grammar=None)

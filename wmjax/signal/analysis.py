@@ -20,11 +20,14 @@ if TYPE_CHECKING:
 
 
 class Analysis(NamedTuple):
-    """`power` and `mel` are divided by the speech's level, which the paper leaves unset.
+    """The spectra of a clip. `power` and `mel` are divided by the level of its speech.
 
     Attributes:
-        frame_mask: The frames that are not padding.
-        band_mask: The bands that lie within the recording's bandwidth.
+        spectrum: The STFT on `GRID`, at the clip's own level, of shape `[frames, bins]`.
+        power: The power of each bin, of the same shape. It is zero in the padding.
+        mel: The power of each mel band, of shape `[frames, bands]`.
+        frame_mask: True for the frames that are not padding, of shape `[frames]`.
+        band_mask: True for the bands within the recording's bandwidth, of shape `[bands]`.
     """
 
     spectrum: Complex[Array, "frames bins"]
@@ -36,6 +39,15 @@ class Analysis(NamedTuple):
 
 @functools.partial(jax.jit, static_argnames="bands")
 def analyse(clip: Clip, bands: int) -> Analysis:
+    """Compute a clip's spectra in the same way as the corpus's, so that the two can be compared.
+
+    Args:
+        clip: The padded audio, such as `pad` returns.
+        bands: The number of mel bands. It is static under `jit`.
+
+    Returns:
+        An `Analysis`, whose arrays have a row for every 10 ms of the padded clip.
+    """
     spectrum, frame_mask = stft(clip.audio), clip.live()
     bins = jnp.where(frame_mask[:, None], power(spectrum), 0)
     mel = mel_power(bins, bands)

@@ -18,9 +18,13 @@ SHORTEST = 49_152
 
 
 class Clip(NamedTuple):
-    """16 kHz mono audio, of which the first `length` samples are real and the rest zeros.
+    """16 kHz mono audio that is padded with zeros, so that many recordings share one shape.
 
-    Above `bandwidth`, in Hz, it holds nothing: a telephone recording has 4000.
+    Attributes:
+        audio: The samples and their padding, of shape `[samples]`.
+        length: The number of samples that are not padding.
+        bandwidth: The frequency in Hz above which the audio holds nothing, such as 4000 for a
+            telephone recording.
     """
 
     audio: Float[Array, " samples"]
@@ -28,7 +32,14 @@ class Clip(NamedTuple):
     bandwidth: Float[ArrayLike, ""] = RATE / 2
 
     def live(self, grid: Grid = GRID) -> Bool[Array, " frames"]:
-        """Mark the frames of `stft(self.audio, grid)` that the unpadded signal has."""
+        """Mark the frames of `stft(self.audio, grid)` that are not padding.
+
+        Args:
+            grid: The frames' length and hop.
+
+        Returns:
+            Booleans of shape `[frames]`.
+        """
         return jnp.arange(grid.frames(self.audio.shape[0])) < grid.frames(self.length)
 
 
@@ -37,7 +48,15 @@ def padded_length(samples: int) -> int:
 
 
 def pad(audio: Float[ArrayLike, " samples"], bandwidth: float = RATE / 2) -> Clip:
-    """Pad audio on the host, where a new length compiles nothing."""
+    """Pad audio to 3.07 s times a power of two. It runs on the host, and compiles nothing.
+
+    Args:
+        audio: 16 kHz mono, of shape `[samples]`.
+        bandwidth: The frequency in Hz above which the audio holds nothing.
+
+    Returns:
+        A `Clip` on the device, whose `length` is that of `audio`.
+    """
     samples = np.asarray(audio, np.float32)
     zeros = np.pad(samples, (0, padded_length(len(samples)) - len(samples)))
     return Clip(*jax.device_put((zeros, np.int32(len(samples)), np.float32(bandwidth))))

@@ -13,7 +13,16 @@ if TYPE_CHECKING:
 
 
 def active_level(energy: Float[Array, " frames"], live: Bool[Array, " frames"]) -> Float[Array, ""]:
-    """The mean energy of the `live` frames that lie above 3% of their mean; zero for silence."""
+    """Measure a sentence's level, leaving out its pauses.
+
+    Args:
+        energy: Each frame's energy, of shape `[frames]`.
+        live: True for the frames that are not padding, of the same shape.
+
+    Returns:
+        The mean energy of the live frames that exceed 3% of the mean of all live frames. It is a
+        scalar, and zero for silence.
+    """
     energy = jnp.where(live, energy, 0)
     active = energy * live.sum() > 0.03 * energy.sum()
     return safe.divide(jnp.sum(energy * active), active.sum().astype(energy.dtype))
