@@ -57,6 +57,7 @@ nav:
           - Live streams and speech segments: live.md
           - One voice: voice.md
           - Python: api.md
+          - Exporting to ONNX: export.md
       - Research:
           - Scoring: scoring.md
           - Training: training.md
@@ -88,6 +89,9 @@ nav:
       - reference/metrics.md
       - reference/signal.md
       - reference/files.md
+  - Examples:
+      - Wide matching, as a notebook: repository/examples/wide_matching.ipynb.md
+      - A filter on the exported model: repository/examples/onnx_filter.py.md
   - Project:
       - Overview: repository/README.md
       - Changelog: repository/CHANGELOG.md
