@@ -16,6 +16,7 @@ from .estimate.matching import Settings as Settings
 from .estimate.params import Params as Params
 from .methods.explain import match_sound as match_sound
 from .methods.explain import match_table as match_table
+from .methods.learned import denoise as denoise
 from .methods.method import Method as Method
 from .methods.method import Tuning as Tuning
 from .methods.params import load_params as load_params

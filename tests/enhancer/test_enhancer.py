@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from wmjax.enhancer import Enhancer, enhance
-from wmjax.enhancer.windows import in_windows
+from wmjax.enhancer.windows import cross_faded, cut_windows
 from wmjax.errors import InputError
 from wmjax.methods.method import WINDOW, Method
 from wmjax.methods.table import NAMES
@@ -235,7 +235,8 @@ def test_a_seam_falls_in_a_pause(pause):
 @given(st.integers(2 * RATE, WINDOW), st.floats(12, 30), st.sampled_from([4000, 11_025]))
 def test_windows_of_any_size_cover_the_recording(window, seconds, rate):
     audio, lengths = hiss(round(seconds * rate), 2), []
-    parts = in_windows(lambda part: lengths.append(len(part)) or part, [audio], rate, window)
+    cuts = (lengths.append(len(part)) or part for part in cut_windows([audio], rate, window))
+    parts = cross_faded(cuts, rate)
     np.testing.assert_array_equal(np.concatenate(list(parts)), audio)
     size = window * rate // RATE
     assert len(lengths) == 1 or size // 2 <= min(lengths) <= max(lengths) <= size

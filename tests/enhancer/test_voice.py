@@ -119,7 +119,7 @@ OTHER_SOUNDS = {
 def judged_by(request, monkeypatch):
     """A verdict must also hold for weights that keep every sound."""
     if request.param == "no network":
-        monkeypatch.setattr("wmjax.methods.learned.denoise", lambda network, clip: clip.audio)
+        monkeypatch.setattr("wmjax.methods.learned.enhance_clip", lambda network, clip: clip.audio)
 
 
 @pytest.mark.parametrize("sound", OTHER_SOUNDS.values(), ids=OTHER_SOUNDS)

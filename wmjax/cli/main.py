@@ -22,9 +22,8 @@ from absl import flags
 
 from wmjax import __version__
 from wmjax.cli.memory import explaining_memory
-from wmjax.collector import THRESHOLD
 from wmjax.errors import InputError
-from wmjax.files.cache import cache_compilations
+from wmjax.files.cache import cache_compilations, heal_cache
 
 # Each is a module of this package, imported only when it runs, since that may load JAX.
 COMMANDS = {
@@ -103,7 +102,8 @@ def _own_the_process(status: Callable[[], int | None]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Importing and tracing JAX makes many lasting objects. Searching them for cycles on the way,
     # and freeing them at exit, takes a quarter of a short run.
-    gc.set_threshold(THRESHOLD)
+    gc.set_threshold(500_000)
+    heal_cache()
 
     @atexit.register  # The first to be registered runs last.
     def leave() -> None:

@@ -10,10 +10,10 @@ import numpy as np
 from wmjax.enhancer.level import envelope, sounding
 from wmjax.files.samples import resample
 from wmjax.signal.clip import pad
-from wmjax.signal.stft import GRID, RATE, TREBLE_RATE, istft, power, stft
+from wmjax.signal.stft import FULL_BAND_RATE, GRID, RATE, istft, power, stft
 
 Run = Callable[[np.ndarray], np.ndarray]
-Treble = Callable[[np.ndarray, np.ndarray], np.ndarray]
+HighBand = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _COPY = 0.99999
 """Channels whose waveforms correlate more strongly are one signal, enhanced once."""
@@ -22,11 +22,16 @@ _SAME_TALKER = 0.7
 
 
 def enhance_channels(
-    run: Run, window: np.ndarray, rate: int, treble: Treble | None = None
+    run: Run,
+    window: np.ndarray,
+    rate: int,
+    high_band: HighBand | None = None,
+    levels: np.ndarray | None = None,
 ) -> np.ndarray:
     """Enhance samples by channels. `run` takes and returns 16 kHz mono with an RMS of one.
 
-    `treble(audio, part)` filters the part above 8 kHz of such audio at 48 kHz.
+    `high_band(audio, part)` filters the part above 8 kHz of such audio at 48 kHz. With `levels`,
+    each channel reaches `run` at that RMS, and steps in its level are left as they are.
     """
     sound = [sounding(channel, rate) for channel in window.T]
     live = [index for index, marks in enumerate(sound) if marks.any()]
@@ -38,15 +43,15 @@ def enhance_channels(
         result[:, index], scale = _standardise(window[:, index], sound[index])
         low = _to_length(result[:, index], rate, RATE, -(-len(window) * RATE // rate))
         marks = sound[index][np.arange(len(low)) * rate // RATE]
-        copy = _copy_of(low, noisy, clean)
-        clean.append(_enhance_sound(run, low, marks) if copy is None else copy)
+        copy, level = _copy_of(low, noisy, clean), None if levels is None else levels[index]
+        clean.append(_enhance_sound(run, low, marks, level) if copy is None else copy)
         noisy.append(low)
         scales.append(scale)
     for index, scale, low, done in zip(
         live, scales, noisy, _share_gains(noisy, clean), strict=True
     ):
-        if treble and rate > RATE:
-            restored = _restore_treble(treble, result[:, index], low, done, rate)
+        if high_band and rate > RATE:
+            restored = _restore_high_band(high_band, result[:, index], low, done, rate)
         else:
             restored = _restore_rate(result[:, index], low, done, RATE, rate)
         result[:, index] = restored * sound[index] * scale
@@ -60,12 +65,14 @@ def _standardise(channel: np.ndarray, sound: np.ndarray) -> tuple[np.ndarray, fl
     return (scaled - float(scaled[sound].mean(dtype=float))) * sound, peak
 
 
-def _enhance_sound(run: Run, audio: np.ndarray, sound: np.ndarray) -> np.ndarray:
+def _enhance_sound(
+    run: Run, audio: np.ndarray, sound: np.ndarray, level: float | None
+) -> np.ndarray:
     """Close the gaps first: a method would take digital silence for the noise floor."""
     enhanced = np.zeros_like(audio)
     if (kept := audio[sound].astype(float)).any():
-        level = envelope(kept)
-        enhanced[sound] = run(kept / level) * level
+        scale = envelope(kept) if level is None else np.sqrt(np.mean(kept**2)) / level
+        enhanced[sound] = run(kept / scale) * scale
     return enhanced
 
 
@@ -116,19 +123,19 @@ def _restore_rate(
     return _to_length(clean, inner, rate, len(original)) + followed
 
 
-def _restore_treble(
-    treble: Treble, original: np.ndarray, noisy: np.ndarray, clean: np.ndarray, rate: int
+def _restore_high_band(
+    high_band: HighBand, original: np.ndarray, noisy: np.ndarray, clean: np.ndarray, rate: int
 ) -> np.ndarray:
     """Return from 16 kHz to a higher `rate`, with the band above 8 kHz enhanced at 48 kHz."""
-    length = -(-len(original) * TREBLE_RATE // rate)
-    whole = _to_length(original, rate, TREBLE_RATE, length)
-    high = whole - _to_length(noisy, RATE, TREBLE_RATE, length)
-    low = _to_length(clean, RATE, TREBLE_RATE, length)
+    length = -(-len(original) * FULL_BAND_RATE // rate)
+    whole = _to_length(original, rate, FULL_BAND_RATE, length)
+    high = whole - _to_length(noisy, RATE, FULL_BAND_RATE, length)
+    low = _to_length(clean, RATE, FULL_BAND_RATE, length)
     level = np.float32((low + high).std() or 1)
-    enhanced = low + level * treble((low + high) / level, high / level)
-    if rate < TREBLE_RATE:
-        return _to_length(enhanced, TREBLE_RATE, rate, len(original))
-    return _restore_rate(original, whole, enhanced, TREBLE_RATE, rate)
+    enhanced = low + level * high_band((low + high) / level, high / level)
+    if rate < FULL_BAND_RATE:
+        return _to_length(enhanced, FULL_BAND_RATE, rate, len(original))
+    return _restore_rate(original, whole, enhanced, FULL_BAND_RATE, rate)
 
 
 def _to_length(audio: np.ndarray, rate: int, new_rate: int, length: int) -> np.ndarray:

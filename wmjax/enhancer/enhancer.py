@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from wmjax.collector import collecting_rarely
 from wmjax.enhancer.channels import enhance_channels
 from wmjax.enhancer.choice import (
     NO_SAMPLE,
@@ -23,13 +22,14 @@ from wmjax.enhancer.choice import (
     method_for,
     params_for,
 )
+from wmjax.enhancer.context import Window, with_levels
 from wmjax.enhancer.sample import CUT, MOST_SECONDS, voice_pieces
-from wmjax.enhancer.windows import in_windows
+from wmjax.enhancer.windows import cross_faded, cut_windows, in_threads
 from wmjax.errors import InputError
 from wmjax.files.cache import cache_compilations
 from wmjax.files.samples import as_samples, hold_peaks
 from wmjax.signal.clip import pad
-from wmjax.signal.stft import RATE, TREBLE_RATE
+from wmjax.signal.stft import FULL_BAND_RATE, RATE
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -38,7 +38,6 @@ if TYPE_CHECKING:
     from wmjax.methods.method import Method
 
 
-@collecting_rarely()
 def enhance(
     audio: ArrayLike,
     sample_rate: int,
@@ -62,6 +61,7 @@ def enhance(
     Returns:
         Floats in the shape of `audio`: float64 for float64, otherwise float32.
     """
+    _refuse_tracers(audio, params, strength, voice)
     method = choose_method(method, params, voice is not None)
     choice = Choice((id(method), identity(corpus), identity(params)), (method, corpus, params))
     enhancer = _remembered(choice)
@@ -90,7 +90,6 @@ class Enhancer:
                 corpus = load_corpus(corpus)
             self.prepared = self.method.prepare(self.method.settings, self.params, corpus)
 
-    @collecting_rarely()
     def with_voice(
         self, sample: ArrayLike, sample_rate: int, *, name: object = "voice"
     ) -> Enhancer:
@@ -108,9 +107,9 @@ class Enhancer:
         enhancer.prepared = self.method.enrol(self.params, pieces)
         return enhancer
 
-    @collecting_rarely()
     def __call__(self, audio: ArrayLike, sample_rate: int, strength: float = 1.0) -> np.ndarray:
         """Enhance an array, as `enhance` does."""
+        _refuse_tracers(audio, self.params, strength)
         samples = as_samples(audio, sample_rate)
         columns = samples[:, None] if samples.ndim == 1 else samples
         enhanced, start = np.empty_like(columns), 0
@@ -134,18 +133,13 @@ class Enhancer:
             raise InputError(f"the strength must lie between 0 and 1, not {strength}")
         if self.method.enrol and self.prepared is None:
             raise InputError(NO_SAMPLE.format(self.method.name))
-        run = functools.partial(self._run, bandwidth=min(sample_rate, RATE) / 2)
-        treble = self._treble if self.method.treble else None
-
-        def enhance_window(window: np.ndarray) -> np.ndarray:
-            enhanced = enhance_channels(run, window, sample_rate, treble)
-            # Floats that already exceed full scale have no ceiling to respect.
-            if np.abs(window).max() <= 1:
-                enhanced = hold_peaks(enhanced, sample_rate)
-            return enhanced if strength == 1 else window + strength * (enhanced - window)
-
         if strength == 0:
             return iter(blocks)
+        if not self.method.window:
+            from wmjax.enhancer.stream import stream_recording
+
+            arrays = map(np.asarray, blocks)
+            return stream_recording(arrays, sample_rate, self.method, self.params, strength)
         flat = False
 
         def as_columns(block: np.ndarray) -> np.ndarray:
@@ -154,17 +148,43 @@ class Enhancer:
             return block[:, None] if flat else block
 
         columns = map(as_columns, map(np.asarray, blocks))
-        done = in_windows(enhance_window, columns, sample_rate, self.method.window, workers)
+        windows = cut_windows(columns, sample_rate, self.method.window)
+        done = cross_faded(self._enhanced(windows, sample_rate, strength, workers), sample_rate)
         return (block[:, 0] if flat else block for block in done)
+
+    def _enhanced(
+        self, windows: Iterable[np.ndarray], rate: int, strength: float, workers: int
+    ) -> Iterator[np.ndarray]:
+        """Enhance each window alone, and again at the speech's level if it is much quieter."""
+        run = functools.partial(self._run, bandwidth=min(rate, RATE) / 2)
+        high_band = self._high_band if self.method.treble else None
+
+        def alone(noisy: np.ndarray) -> Window:
+            levels = np.ones(noisy.shape[1]) if self.method.speech_level else None
+            return Window(noisy, enhance_channels(run, noisy, rate, high_band, levels))
+
+        def finished(judged: tuple[Window, np.ndarray]) -> np.ndarray:
+            (noisy, enhanced), levels = judged
+            if levels.min() < 1:
+                enhanced = enhance_channels(run, noisy, rate, high_band, levels)
+            # Floats that already exceed full scale have no ceiling to respect.
+            if np.abs(noisy).max() <= 1:
+                enhanced = hold_peaks(enhanced, rate)
+            return enhanced if strength == 1 else noisy + strength * (enhanced - noisy)
+
+        first = in_threads(alone, windows, workers)
+        if self.method.speech_level:
+            return in_threads(finished, with_levels(first), workers)
+        return (finished((window, np.ones(1))) for window in first)
 
     def _run(self, audio: np.ndarray, bandwidth: float) -> np.ndarray:
         method = self.method
         padded = method.run(method.settings, self.params, self.prepared, pad(audio, bandwidth))
         return self._checked(padded, len(audio))
 
-    def _treble(self, audio: np.ndarray, part: np.ndarray) -> np.ndarray:
+    def _high_band(self, audio: np.ndarray, part: np.ndarray) -> np.ndarray:
         assert self.method.treble is not None
-        padded = self.method.treble(self.params, pad(audio, TREBLE_RATE / 2), pad(part).audio)
+        padded = self.method.treble(self.params, pad(audio, FULL_BAND_RATE / 2), pad(part).audio)
         return self._checked(padded, len(audio))
 
     def _checked(self, padded: jax.Array, length: int) -> np.ndarray:
@@ -172,6 +192,13 @@ class Enhancer:
         if not np.isfinite(enhanced).all():
             raise FloatingPointError(f"the method {self.method.name} gave NaN or infinite samples")
         return enhanced
+
+
+def _refuse_tracers(*arguments: Any) -> None:
+    # A list of samples would be a pytree with as many leaves.
+    leaves = jax.tree.leaves(arguments, lambda node: type(node) is list)
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+        raise InputError("enhance cannot run under jit, vmap or grad; use wmjax.denoise there")
 
 
 # Few, because a prepared corpus can be large.

@@ -80,9 +80,10 @@ def _holds_a_voice(pieces: Float[np.ndarray, "pieces samples"]) -> bool:
 
 def _kept(audio: Float[np.ndarray, " samples"]) -> float:
     """The share of the energy that the network keeps, or zero if that is unlike a voice."""
-    from wmjax.methods.learned import LEARNED, denoise  # Other methods start without the network.
+    # Other methods start without the network.
+    from wmjax.methods.learned import LEARNED, enhance_clip
 
-    denoised = np.asarray(denoise(LEARNED.params().network, pad(audio)))
+    denoised = np.asarray(enhance_clip(LEARNED.params().network, pad(audio)))
     share = float(_energies(denoised).sum() / _energies(audio).sum())
     return share if _is_voice_like(denoised) else 0
 

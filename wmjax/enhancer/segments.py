@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from wmjax.enhancer.enhancer import Enhancer
+from wmjax.enhancer.keep import beside_input
 from wmjax.errors import InputError
 from wmjax.files.samples import MOST_HOURS, as_samples, resample_blocks
 from wmjax.files.segments import Segment
@@ -84,20 +85,11 @@ def _marks(pieces: Iterator[tuple[Evidence, int]]) -> Iterator[Marks]:
 
 def _pieces(blocks: Iterable[np.ndarray], channels: int) -> Iterator[tuple[Evidence, int]]:
     """Each piece's evidence, padded to one length, and its true count of frames."""
-    # `itertools.tee` frees its items only 57 at a time, which is minutes of audio.
-    waiting: list[np.ndarray] = []
-
-    def remembered() -> Iterator[np.ndarray]:
-        for block in blocks:
-            waiting.append(block)
-            yield block
 
     def paired() -> Iterator[np.ndarray]:
         yield np.empty((0, 2 * channels), np.float32)  # An empty recording has channels too.
-        for enhanced in _learned().stream(remembered(), RATE):
-            noisy = np.concatenate(waiting)
-            waiting[:] = [noisy[len(enhanced) :]]
-            yield np.hstack([noisy[: len(enhanced)], enhanced])
+        enhance = functools.partial(_learned().stream, sample_rate=RATE)
+        yield from map(np.hstack, beside_input(enhance, blocks))
 
     for piece in channel_spectra(paired(), GRID):
         count = piece.shape[1]

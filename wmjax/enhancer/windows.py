@@ -6,31 +6,27 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 
 from wmjax.methods.method import WINDOW
 from wmjax.signal.stft import RATE
 
-Process = Callable[[np.ndarray], np.ndarray]
+T = TypeVar("T")
+U = TypeVar("U")
 
 OVERLAP_SECONDS = 1
 # How much a window may be shortened so that it ends in a pause, where a seam costs least.
 _LEEWAY_SECONDS = 3
 
 
-def in_windows(
-    process: Process, blocks: Iterable[np.ndarray], rate: int, window: int, workers: int = 1
-) -> Iterator[np.ndarray]:
-    """Apply `process` to windows of samples by channels, and cross-fade what it returns.
-
-    A recording that fits in `WINDOW` is not cut. Like it, `window` counts samples at 16 kHz.
-    """
+def cross_faded(windows: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+    """Join what `cut_windows` cut."""
     overlap = OVERLAP_SECONDS * rate
     rise = np.sin(np.linspace(0, np.pi / 2, overlap, dtype=np.float32))[:, None] ** 2
     tail = None
-    windows = _windows(blocks, rate, window * rate // RATE)
-    for done in map(process, windows) if workers == 1 else _in_threads(process, windows, workers):
+    for done in windows:
         if tail is not None:
             yield tail + rise * (done[:overlap] - tail)
             done = done[overlap:]
@@ -40,11 +36,12 @@ def in_windows(
         yield tail
 
 
-def _in_threads(
-    process: Process, windows: Iterable[np.ndarray], count: int
-) -> Iterator[np.ndarray]:
+def in_threads(process: Callable[[T], U], windows: Iterable[T], count: int) -> Iterator[U]:
     """Like `Executor.map`, which would read the whole recording first."""
-    pending: deque[Future[np.ndarray]] = deque()
+    if count == 1:
+        yield from map(process, windows)
+        return
+    pending: deque[Future[U]] = deque()
     with ThreadPoolExecutor(count) as pool:
         for window in windows:
             pending.append(pool.submit(process, window))
@@ -53,9 +50,12 @@ def _in_threads(
         yield from (future.result() for future in pending)
 
 
-def _windows(blocks: Iterable[np.ndarray], rate: int, size: int) -> Iterator[np.ndarray]:
-    """Windows of up to `size` and at least half of it, wherever the blocks happen to end."""
-    overlap, uncut = OVERLAP_SECONDS * rate, WINDOW * rate // RATE
+def cut_windows(blocks: Iterable[np.ndarray], rate: int, window: int) -> Iterator[np.ndarray]:
+    """Windows of up to `window` and at least half of it, wherever the blocks happen to end.
+
+    A recording that fits in `WINDOW` is not cut. Like it, `window` counts samples at 16 kHz.
+    """
+    overlap, uncut, size = OVERLAP_SECONDS * rate, WINDOW * rate // RATE, window * rate // RATE
     held: list[np.ndarray] = []
     count = 0
     for block in itertools.chain(blocks, [None]):

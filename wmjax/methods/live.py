@@ -64,5 +64,6 @@ LIVE = Method[None, LiveParams](
     summary="The causal form of `learned`, which `wmjax live` runs.",
     run=_run,
     params=_shipped,
+    window=0,
     causal=Causal(_grid, lambda settings, params: flatten(init_state(params.network)), _step),
 )

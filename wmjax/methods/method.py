@@ -85,7 +85,8 @@ class Method(Generic[Settings, Params]):
             method without it needs no corpus, and its `prepared` is None.
         tuning: What `wmjax tune` needs, for a method that can be tuned.
         window: A recording over 12.3 s goes through in windows of at most this many samples at
-            16 kHz. They overlap by a second, so it must be two seconds or more.
+            16 kHz. They overlap by a second, so it must be two seconds or more. With zero, a
+            recording is not cut: it goes through `causal`, exactly as a stream does.
         treble: `treble(params, clip, part)` enhances the band above 8 kHz. The clip is at 48 kHz
             and already enhanced below; `part` is its band above, and comes back filtered. For
             a method without it, that band follows the gain of the octave below.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import jax
 import numpy as np
 
-from wmjax.methods.learned import LEARNED, denoise
+from wmjax.methods.learned import LEARNED, enhance_clip
 from wmjax.methods.method import Method
 from wmjax.methods.params import shipped_params
 from wmjax.network.config import ModelConfig
@@ -44,7 +44,7 @@ def _shipped() -> VoiceParams:
 VOICE = Method[None, VoiceParams](
     name="voice",
     summary="A network that keeps the talker of --voice, and removes all others.",
-    run=lambda settings, params, voice, clip: denoise(params.network, clip, enrolment=voice),
+    run=lambda settings, params, voice, clip: enhance_clip(params.network, clip, enrolment=voice),
     params=_shipped,
     window=LEARNED.window,
     enrol=_enrol,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Complex, Float
 
 RATE = 16_000
-TREBLE_RATE = 48_000
+FULL_BAND_RATE = 48_000
 """The rate at which the band above 8 kHz is enhanced."""
 
 
@@ -78,24 +78,30 @@ def windowed_dft(
 
 
 def istft(
-    spectrum: Complex[Array, "frames bins"], samples: int, grid: Grid = GRID
+    spectrum: Complex[Array, "frames bins"],
+    samples: int,
+    grid: Grid = GRID,
+    *,
+    xp: ModuleType = jnp,
 ) -> Float[Array, " samples"]:
     """Invert `stft` by weighted overlap-add, which is the least-squares inverse."""
-    taper = jnp.asarray(grid.taper())
-    windows = jnp.fft.irfft(spectrum, grid.size) * taper
+    taper = xp.asarray(grid.taper())
+    windows = xp.fft.irfft(spectrum, grid.size) * taper
     kept = slice(grid.size // 2, grid.size // 2 + samples)
-    weight = overlap_add(jnp.broadcast_to(taper**2, windows.shape), grid.hop)
-    return overlap_add(windows, grid.hop)[kept] / weight[kept]
+    weight = overlap_add(xp.broadcast_to(taper**2, windows.shape), grid.hop, xp=xp)
+    return overlap_add(windows, grid.hop, xp=xp)[kept] / weight[kept]
 
 
-def overlap_add(windows: Float[Array, "count width ..."], hop: int) -> Float[Array, "total ..."]:
+def overlap_add(
+    windows: Float[Array, "count width ..."], hop: int, *, xp: ModuleType = jnp
+) -> Float[Array, "total ..."]:
     """Sum windows that start `hop` apart. The result may end in zeros, up to a whole hop."""
     count, width, *rest = windows.shape
     spans = -(-width // hop)
     untouched = [(0, 0)] * len(rest)
-    padded = jnp.pad(windows, [(0, 0), (0, spans * hop - width), *untouched])
+    padded = xp.pad(windows, [(0, 0), (0, spans * hop - width), *untouched])
     hops = padded.reshape(count, spans, hop, *rest)
-    shifted = [jnp.pad(hops[:, i], [(i, spans - 1 - i), (0, 0), *untouched]) for i in range(spans)]
+    shifted = [xp.pad(hops[:, i], [(i, spans - 1 - i), (0, 0), *untouched]) for i in range(spans)]
     return sum(shifted[1:], shifted[0]).reshape(-1, *rest)
 
 
