@@ -24,6 +24,16 @@ Tree = TypeVar("Tree")
 KIND = "parameter"
 VERSION = 2
 SHIPPED = Path(__file__).parent.parent / "data" / "params"
+# Version 1 stored no configuration, and its network had these sizes.
+_FIRST_MODEL: dict[str, Any] = {
+    "channels": 48,
+    "blocks": 4,
+    "hidden": 96,
+    "shared": 12,
+    "states": 128,
+    "decoder": 0,
+    "low_cut": 0.0,
+}
 
 
 def named_leaves(tree: Any, is_leaf: Callable[[Any], bool] | None = None) -> dict[str, Any]:
@@ -67,7 +77,10 @@ def stored_method(path: str | PathLike[str]) -> str:
 def own_method(path: str | PathLike[str]) -> Method:
     """The built-in method that a parameter file is for."""
     if (name := stored_method(path)) not in ALL_NAMES:
-        raise InputError(f"{path}: holds parameters of {name!r}, which is no method of wmjax")
+        raise InputError(
+            f"{path}: holds parameters of {name!r}, which is no method of wmjax; "
+            "name your own with --method module:ATTRIBUTE"
+        )
     return find_method(name)
 
 
@@ -109,7 +122,7 @@ def _with_models(path: Path, like: Tree, models: Mapping[str, Any], names: Colle
     parts = named_leaves(like, _is_network)
     for part in parts.keys() & models:
         try:
-            parts[part] = init(ModelConfig(**models[part]))
+            parts[part] = init(ModelConfig(**_FIRST_MODEL | models[part]))
         except (InputError, TypeError) as error:
             raise InputError(f"{path}: this release cannot build its {part}: {error}") from error
         for name in named_leaves({part: parts[part]} if part else parts[part]):
@@ -119,7 +132,7 @@ def _with_models(path: Path, like: Tree, models: Mapping[str, Any], names: Colle
 
 
 def _migrate_learned(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Version 1's network has the default `ModelConfig`. What fed it hints is of no more use."""
+    """Rename version 1's weights. What fed that network hints is of no more use."""
     words = {"memory": "gru", "whole": "fullband", "news": "candidate"}
     return {
         re.sub("|".join(words), lambda word: words[word[0]], name): array

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 class ModelConfig:
     """A network's frames, widths and depth. It is stored with the weights.
 
+    The defaults are those of the shipped `learned` network.
+
     Attributes:
         rate: Of the audio, in Hz.
         window: The frames' length, in samples.
@@ -52,13 +54,13 @@ class ModelConfig:
     resolved: int = 80
     narrowest: int = 1
     bands: int = 16
-    channels: int = 48
-    blocks: int = 4
-    hidden: int = 96
-    shared: int = 12
-    states: int = 128
-    decoder: int = 0
-    low_cut: float = 0.0
+    channels: int = 64
+    blocks: int = 6
+    hidden: int = 128
+    shared: int = 16
+    states: int = 256
+    decoder: int = 128
+    low_cut: float = 40.0
     lookahead: int = -1
     tracking: int = 0
     retrievals: int = 0
