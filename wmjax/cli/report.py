@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import base64
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import soundfile
 
 from wmjax.files.audio import read_mono, reading
-from wmjax.files.figures import COLOURS, RANGE_DB, SHOWN_SECONDS, spectrogram_levels
+from wmjax.files.embedded import picture_address, sound_address
+from wmjax.files.figures import RANGE_DB, SHOWN_SECONDS, spectrogram_levels
 from wmjax.files.tables import Row, cell, columns, write_text
-from wmjax.signal.stft import RATE
 
 MOST_SHOWN = 200
 """Players. Each second of one adds about 35 kB to the page."""
@@ -85,23 +82,19 @@ def _table(rows: Sequence[Row], anchors: Mapping[str, str]) -> Iterator[str]:
 
 
 def _figures(takes: Sequence[Take]) -> Iterator[str]:
-    from matplotlib.image import imsave
-
     paths = [take.path for take in takes]
     rate = max(map(_rate, paths))
     pictures = spectrogram_levels(*(read_mono(p, SHOWN_SECONDS, rate) for p in paths), rate=rate)
     signals = [read_mono(path, SHOWN_SECONDS) for path in paths]
     peak = max(np.abs(audio).max(initial=1) for audio in signals)
     for take, audio, levels in zip(takes, signals, pictures, strict=True):
-        picture, sound, title = io.BytesIO(), io.BytesIO(), _text(take.title)
-        imsave(picture, levels, -RANGE_DB, 0, COLOURS, "jpeg", "lower")
-        soundfile.write(sound, audio / peak, RATE, "PCM_16", format="FLAC")
+        title = _text(take.title)
         scores = (f"{name} {cell(x)}" for name, x in take.row.items() if isinstance(x, float))
         yield (
             f"<figure><figcaption>{title}, 0 to {rate / 2000:g} kHz</figcaption>"
-            f'<img alt="{title} spectrogram" src="{_address("image/jpeg", picture)}">'
+            f'<img alt="{title} spectrogram" src="{picture_address(levels)}">'
             f'<audio controls preload="metadata" aria-label="{title}" '
-            f'src="{_address("audio/flac", sound)}"></audio>'
+            f'src="{sound_address(audio / peak)}"></audio>'
             f"<p>{_text(', '.join(scores))}</p></figure>"
         )
 
@@ -113,7 +106,3 @@ def _rate(path: Path) -> int:
 
 def _text(value: object) -> str:
     return escape(cell(value))
-
-
-def _address(kind: str, content: io.BytesIO) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content.getvalue()).decode()}"

@@ -38,4 +38,6 @@ def track_prior_snr(
         prior = decision_directed(previous, now, smoothing, floor)
         return logmmse_gain(prior, now) ** 2 * now, prior
 
-    return jax.lax.scan(step, jnp.ones_like(posterior[0]), posterior)[1]
+    # For a gradient, computing a step again is quicker than storing its parts.
+    recomputed = jax.checkpoint(step, prevent_cse=False)
+    return jax.lax.scan(recomputed, jnp.ones_like(posterior[0]), posterior)[1]
