@@ -20,7 +20,8 @@ from experiments.common.options import define_names
 from experiments.lab import Lab
 
 _PARTS = {
-    "core": ("matching", "mask", "scaling"),
+    "core": ("matching", "batched", "mask", "scaling"),
+    "training": ("training", "tuning", "learning"),
     "streams": ("live",),
     "recordings": (
         "product",
@@ -43,6 +44,8 @@ def define(options: flags.FlagValues) -> None:
 
     flags.DEFINE_bool("core", False, "Only generated arrays, with no audio library.", options)
     define_names(options, "parts", list(_HOMES), "The parts to run.", _HOMES)
+    flags.DEFINE_string("baseline", None, "Another checkout to train beside.", options)
+    count("batch", "The mixtures in a step of training, and the inputs in a batched search.")
     count("tries", "The runs of each side, of which the quickest counts.")
     count("segments", "The size of the generated corpus.")
     count("sentences", "The sentences that the paper's sweep is timed on.")
@@ -54,7 +57,7 @@ def run(lab: Lab) -> None:
         jax.config.update("jax_enable_compilation_cache", False)  # Or first runs would not compile.
     rows = []
     for part in lab.flags.parts:
-        if _HOMES[part] == "core" or not lab.flags.core:
+        if _HOMES[part] == "core" or part == "training" or not lab.flags.core:
             measure = getattr(import_module(f"experiments.common.speed.{_HOMES[part]}"), part)
             key = measure, lab.flags.limit, jax.devices()[0].device_kind
             rows += lab.cached(key, lambda measure=measure: list(measure(lab)))  # type: ignore[misc]

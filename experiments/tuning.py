@@ -52,7 +52,7 @@ def run(lab: Lab) -> None:
 
 def _fitted(lab: Lab, stage: Callable[[], Stage], start: wmjax.Params) -> wmjax.Params:
     def work() -> list[float]:
-        unwatched = stage()._replace(validate=lambda _: 0.0)
+        unwatched = stage()._replace(validate=lambda _: {})
         return ravel_pytree(fit([unwatched], start))[0].tolist()
 
     return ravel_pytree(start)[1](jnp.array(lab.cached(start, work)))
@@ -77,7 +77,7 @@ def _lambda(lab: Lab, stage: Callable[..., Stage]) -> None:
     starts = [lab.params("wide")._replace(lam=lam) for lam in grid]
 
     def loss(params: wmjax.Params) -> float:
-        return lab.cached(("loss", params), lambda: alone().validate(params))
+        return lab.cached(("loss", params), lambda: alone().validate(params)["loss"])
 
     rows = [{"lambda": f"{p.lam:.4f}", "from": "the grid", "loss": loss(p)} for p in starts]
     for start in (starts[0], starts[-1]):

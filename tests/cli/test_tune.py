@@ -1,3 +1,4 @@
+import csv
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,8 @@ import soundfile
 
 import wmjax
 from wmjax.cli.main import main
+from wmjax.datasets.streamed import pack_speech, stream_speech
+from wmjax.files.arrays import load_arrays
 from wmjax.methods import table
 from wmjax.methods.method import Method, Tuning
 from wmjax.training.tuner import speaker_number
@@ -59,11 +62,11 @@ def tune(tmp_path, toy):
 
 
 def test_it_finds_the_best_values_within_bounds_and_bars_each_speaker(tune, toy, tmp_path, capsys):
-    assert tune("p", "--rounds=30", "--batch=2") == 0
+    assert tune("p", "--rounds=60", "--batch=2") == 0
     volume, echo = wmjax.load_params(tmp_path / "p", toy.method)
     assert volume == 0.125 and abs(echo) < 0.05
     assert set(toy.barred) == {0, 1, -1}
-    assert "round 30 of 30: held-out loss" in capsys.readouterr().out
+    assert "round 60 of 60: held-out loss" in capsys.readouterr().out
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
     assert not (tmp_path / "p.checkpoint").exists()
 
@@ -155,7 +158,7 @@ def test_nothing_is_overwritten_unasked(tune, tmp_path, capsys):
 def test_unusable_speech_and_methods_are_named(tune, toy, tmp_path, capsys):
     (tmp_path / "clean" / "bob_1.flac").write_text("not audio")
     assert tune("p") == 1
-    assert "bob_1.flac: damaged" in capsys.readouterr().err
+    assert "bob_1.flac: holds no sound that can be decoded" in capsys.readouterr().err
     for name in ("bob_1", "zoe-1"):
         (tmp_path / "clean" / f"{name}.flac").unlink()
     assert tune("p") == 1
@@ -168,3 +171,43 @@ def test_unusable_speech_and_methods_are_named(tune, toy, tmp_path, capsys):
 def test_a_corpus_of_the_one_barred_speaker_is_refused():
     with pytest.raises(wmjax.InputError, match="holds only 'ann'"):
         speaker_number(SimpleNamespace(speakers=("ann", "ann")), "ann")
+
+
+def test_the_losses_and_the_best_parameters_are_kept_as_they_come(tune, toy, tmp_path, capsys):
+    words = "--rounds=40", "--rate=1", "--set=volume=0.125,echo=0", f"--tensorboard={tmp_path}/tb"
+    assert tune("p", *words, "--minutes=0") == 0
+    assert "the same command goes on" in capsys.readouterr().out and not (tmp_path / "p").exists()
+    assert len((tmp_path / "p.csv").read_text().splitlines()) == 2
+    assert tune("p", *words) == 0
+    with (tmp_path / "p.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert [int(row["round"]) for row in rows] == list(range(41))
+    losses = [float(row["validation_loss"]) for row in rows if row["validation_loss"]]
+    best, last = (
+        load_arrays(tmp_path / name, kind="parameter", version=2).metadata["record"]
+        for name in ("p.best", "p")
+    )
+    assert (best["validation loss"], last["validation loss"]) == (min(losses), losses[-1])
+    assert any(b"toy/validation_stoi" in path.read_bytes() for path in (tmp_path / "tb").iterdir())
+
+
+def test_speech_is_read_only_when_it_is_drawn_and_late_damage_is_told_once(tune, tmp_path):
+    faults = []
+    speech = stream_speech(tmp_path / "clean", fault=faults.append)
+    assert [speaker for _, speaker in speech] == ["ann", "bob", "zoe"]
+    (tmp_path / "clean" / "bob_1.flac").write_text("not audio")
+    lengths = [len(np.asarray(audio)) for audio, _ in speech * 2]
+    assert lengths[:3] == [len(speech[0][0]), 0, len(speech[2][0])] and len(faults) == 1
+
+
+def test_a_packed_file_tunes_as_its_folder_does(tune, toy, tmp_path):
+    pack_speech(
+        tmp_path / "packed", ((np.asarray(a), who) for a, who in stream_speech(tmp_path / "clean"))
+    )
+    schedule = ["--rounds=6", "--batch=1", "--rate=0.1"]
+    assert (
+        tune("p") == main(["tune", str(tmp_path / "packed"), str(tmp_path / "q"), *schedule]) == 0
+    )
+    assert wmjax.load_params(tmp_path / "p", toy.method) == wmjax.load_params(
+        tmp_path / "q", toy.method
+    )

@@ -1,6 +1,7 @@
 """The core lowers for CUDA and TPU, with no host callback and no float64."""
 
 import re
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -8,9 +9,11 @@ import numpy as np
 import pytest
 
 import wmjax
-from experiments.common.speed.generated import generated_corpus
+from experiments.common.speed.generated import generated_audio, generated_corpus
+from tests.models import TINY
 from wmjax.estimate import matching
 from wmjax.methods import wide
+from wmjax.methods.live import LiveParams
 from wmjax.network.config import ModelConfig
 from wmjax.network.network import apply, init
 from wmjax.network.recurrence import min_gru
@@ -20,6 +23,9 @@ from wmjax.search.screen import screen
 from wmjax.search.start import parallel_start
 from wmjax.signal.analysis import analyse
 from wmjax.signal.clip import Clip
+from wmjax.simulate.dataset import MixtureDataset
+from wmjax.training.config import StageConfig, TrainConfig
+from wmjax.training.network import Trainer
 
 # No other test has this cap, so none shares a trace that was made for the wrong device.
 SETTINGS, PARAMS = wmjax.Settings(wmjax.SearchSettings(max_rounds=99)), wmjax.Params()
@@ -87,6 +93,15 @@ def test_lowers_for_accelerators(programs, name):
 def test_the_network_lowers_for_accelerators(accelerator):
     inputs = init(ModelConfig(decoder=8)), CLIP.audio[None], CLIP.live(ModelConfig().grid)[None]
     assert "stablehlo.dot_general" in lowered(apply, inputs)
+
+
+@pytest.mark.slow
+def test_a_whole_round_of_training_lowers_for_accelerators(accelerator):
+    dataset = MixtureDataset((generated_audio(99_999, seed), str(seed)) for seed in range(2))
+    model = replace(TINY, blocks=1)
+    trainer = Trainer(StageConfig("", "network", model, TrainConfig(bfloat16=1)), dataset)
+    text = lowered(*trainer.round(*trainer.start(LiveParams(init(model))), 0))
+    assert "stablehlo.fft" in text and "lhs_precision_type = bf16" in text
 
 
 def test_the_recurrence_and_its_gradient_lower_with_no_loop_over_time(accelerator):

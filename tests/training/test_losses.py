@@ -1,3 +1,5 @@
+import math
+
 import jax
 import numpy as np
 import pystoi
@@ -7,7 +9,14 @@ from scipy.signal import ShortTimeFFT
 from wmjax import metrics
 from wmjax.signal.stft import HALF_OVERLAP, power, stft
 from wmjax.training.disturbance import TELEPHONE, WIDE_BAND, disturbance
-from wmjax.training.losses import erasure, si_sdr, spectral_distance, speech_loss
+from wmjax.training.losses import (
+    LossConfig,
+    erasure,
+    high_band_loss,
+    si_sdr,
+    spectral_distance,
+    speech_loss,
+)
 from wmjax.training.stoi import stoi
 
 
@@ -105,3 +114,22 @@ def test_erasure_counts_a_quiet_talker_but_not_a_pause():
     lost = [erasure(clean, clean * np.where(np.arange(300) // 100 == i, 0.01, 1)) for i in range(3)]
     np.testing.assert_allclose(lost, [1.7**2 / 2, 0, 1.7**2 / 2], rtol=0.01)
     assert erasure(clean, 0.51 * clean) == 0
+
+
+def test_the_high_bands_loss_hears_only_above_7_5_khz_and_gives_the_error_in_bels():
+    clean = np.random.default_rng(0).standard_normal(48_000).astype(np.float32)
+    hum = np.float32(np.sin(2 * np.pi * 1000 * np.arange(48_000) / 48_000) * np.hanning(48_000))
+    assert high_band_loss(clean, clean + hum) == pytest.approx(-3.9, abs=1e-3)
+    # Rayleigh magnitudes with a mean square of one have a mean 0.6th power of gamma(1.3).
+    compressed = math.gamma(1.3) * (1 - 0.5**0.3) ** 2
+    wanted = np.log10(0.25 + 1e-3) + 0.3 * np.log10(compressed + 1e-3)
+    assert high_band_loss(clean, clean / 2) == pytest.approx(wanted, abs=0.005)
+    assert np.isfinite(jax.grad(high_band_loss, 1)(0 * clean, 0 * clean)).all()
+
+
+def test_the_waveform_term_holds_the_level_that_si_sdr_forgives(sentence):
+    clean = sentence[0] / sentence[0].std()
+    config = LossConfig(0, 0, 0, 0, 0, 0, waveform=1)
+    assert speech_loss(clean, 1.1 * clean, config) == pytest.approx(
+        35 + 10 * np.log10(0.01 + 10**-3.5), abs=0.01
+    )

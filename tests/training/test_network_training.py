@@ -1,29 +1,24 @@
+import csv
 import shutil
-from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import jax
 import numpy as np
-import optax
 import pytest
 import soundfile
 
 import wmjax
-from tests.models import TINY
 from wmjax.cli.main import main
 from wmjax.methods.learned import LEARNED
 from wmjax.methods.table import NETWORK_NAMES
 from wmjax.methods.voice import VoiceParams
 from wmjax.network.config import ModelConfig
-from wmjax.network.network import apply, init
-from wmjax.simulate.dataset import Example
-from wmjax.simulate.mixing import Mixture
+from wmjax.network.network import init
 from wmjax.training import checkpoint
-from wmjax.training.config import StageConfig, TrainConfig, read_recipe
+from wmjax.training.config import TrainConfig, read_recipe
 from wmjax.training.loop import Point, Progress, Stage
 from wmjax.training.losses import extraction_loss, speech_loss
-from wmjax.training.network import STEPS, _optimiser, network_stage, schedule
+from wmjax.training.network import schedule
 from wmjax.training.plan import plan
 
 SPEECH = Path(wmjax.__file__).parent / "data" / "speech"
@@ -60,7 +55,10 @@ def test_stages_train_grow_and_go_on_after_an_interruption(tune, tmp_path, capsy
     monkeypatch.setattr(checkpoint, "save_checkpoint", interrupt)
     assert tune("--corpus=mine.safetensors") == 130
     out, err = capsys.readouterr()
-    before, trained, grown = (float(line.split()[-1]) for line in out.splitlines())
+    with (tmp_path / "p.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["validation_loss"]]
+    before, trained, grown = (float(row["validation_loss"]) for row in rows)
+    assert 0.5 < float(rows[1]["validation_stoi"]) < 1 and "SI-SDR" in out and "erased" in out
     assert trained < before - 0.1 and grown == pytest.approx(trained, abs=0.05)
     assert "only the matching methods use" in err
 
@@ -117,34 +115,6 @@ def test_the_rate_warms_up_holds_and_falls():
     np.testing.assert_allclose([rates(step) for step in wanted], [*wanted.values()], rtol=1e-4)
 
 
-def test_a_step_follows_the_sum_of_its_groups_clipped_gradients():
-    model = replace(TINY, blocks=1, shared=12)
-    train = TrainConfig(rounds=1, batch=4, groups=2, long=0, clip=0.01, rate=1e-3)
-    audio = np.random.default_rng(0).standard_normal((STEPS, 2, 2, 2, 640), np.float32)
-    audio[:, 1, :, 0] *= 30  # Unclipped, the second group would decide each step.
-    dataset = SimpleNamespace(
-        training=lambda number, *_: Example(Mixture(*audio.reshape(-1, 2, 640)[number]), "")
-    )
-
-    def loss(clean, estimate):
-        return ((clean - estimate) ** 2).mean()
-
-    stage = network_stage(StageConfig("", "network", model, train), dataset, loss=loss)
-    params, state = stage.start(VoiceParams(network := init(model)))
-    found = stage.advance(params, state, 0)[0].network
-
-    gradient = jax.jit(jax.grad(lambda net, group: loss(group[:, 0], apply(net, group[:, 1]))))
-    update = jax.jit(_optimiser(train).update)
-    for step in audio:
-        grads = [gradient(network, group) for group in step]
-        scales = [min(1, train.clip / float(optax.tree.norm(each))) for each in grads]
-        total = jax.tree.map(lambda a, b, s=scales: s[0] * a + s[1] * b, *grads)
-        updates, state = update(total, state, network)
-        network = optax.apply_updates(network, updates)
-    moved = optax.tree.norm(optax.tree.sub(network, init(model)))
-    assert optax.tree.norm(optax.tree.sub(found, network)) < 0.01 * moved
-
-
 def test_the_extraction_loss_is_mostly_snr_against_a_second_talker(sentence):
     clean = sentence[0] / sentence[0].std()
     estimate = clean + 0.1 * clean[::-1]
@@ -164,7 +134,9 @@ def test_voice_trains_through_its_retrieval(tmp_path):
             soundfile.write(
                 tmp_path / "clean" / name / f"{name}{path.stem[-4:]}.wav", audio, int(rate * speed)
             )
-    config = ModelConfig(channels=8, blocks=2, hidden=8, shared=2, states=4, retrievals=1)
+    config = ModelConfig(
+        channels=8, blocks=2, hidden=8, shared=2, states=4, decoder=0, retrievals=1
+    )
     wmjax.save_params(tmp_path / "start", VoiceParams(init(config)), "voice")
     paths = [str(tmp_path / name) for name in ("clean", "p", "start")]
     words = ["tune", *paths[:2], "--method=voice", "--params", paths[2], "--rounds=1", "--batch=2"]

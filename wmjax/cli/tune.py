@@ -4,13 +4,16 @@ Example:
   wmjax tune LibriSpeech/train-clean-5 mine.safetensors --method wide
   wmjax enhance noisy.wav clean.wav --method wide --params mine.safetensors
 
-It also draws the loss curve, as a PNG beside PARAMS_FILE. After an
+Beside PARAMS_FILE it writes the losses as they come (.csv), their curve (.png)
+and the parameters that did best on held-out speakers (.best). After an
 interruption, the same command goes on from where it stopped.
 """
 
 from __future__ import annotations
 
 import functools
+import os
+import sys
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,24 +21,24 @@ from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
+from wmjax.cli import watch
 from wmjax.cli.main import complain
-from wmjax.cli.material import Material, read_dataset
 from wmjax.cli.outputs import check_output, define_overwrite
 from wmjax.errors import InputError
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from wmjax.training.loop import Point, Progress, Stage
+    from wmjax.methods.method import Method
+    from wmjax.training.loop import Progress, Stage
 
 ARGUMENTS = ("CLEAN_DIR", "PARAMS_FILE")
 _SCHEDULE = ("rounds", "batch", "rate")
+_MOST_CPU_DEVICES = 4
 
 
 def define(options: flags.FlagValues) -> None:
     text = functools.partial(flags.DEFINE_string, flag_values=options)
     count = functools.partial(flags.DEFINE_integer, flag_values=options, lower_bound=1)
-    text("method", "wide", "wide or fused; or a network: learned, live or voice.")
+    text("method", "wide", "wide or fused; a network: learned, live or voice; or module:ATTRIBUTE.")
     text("corpus", None, "A file from `wmjax corpus`, in place of the starter corpus.")
     text("noise", None, "A folder of noise recordings, to use beside the generated noise.")
     text("rooms", None, "For a network: a folder of impulse responses, beside the generated rooms.")
@@ -49,29 +52,84 @@ def define(options: flags.FlagValues) -> None:
     count("batch", None, "Mixtures of 3 s in each step.")
     flags.DEFINE_float("rate", None, "The first step's size.", 0, 1, options)
     count("seed", 0, "Chooses the mixtures and the held-out speakers.", lower_bound=0)
+    flags.DEFINE_float("minutes", None, "Stop after so long; a new run goes on.", 0, None, options)
+    text("tensorboard", None, "A folder to log the losses to, for TensorBoard.")
+    flags.DEFINE_bool("distributed", False, "Share each batch with a cluster's hosts.", options)
     define_overwrite(options)
 
 
 def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
+    if options.noisy and (options.noise or options.rooms):
+        raise flags.Error("--noisy takes the place of mixing, so --noise and --rooms are of no use")
+    if options.distributed and options.minutes is not None:
+        raise flags.Error("--minutes would stop the hosts of --distributed at different rounds")
+    if "jax" not in sys.modules:  # A core that is a device of its own shares each batch.
+        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(min(_cores(), _MOST_CPU_DEVICES)))
+    import jax
+
+    from wmjax.methods.params import save_params
+    from wmjax.methods.table import find_method
+    from wmjax.training.loop import train_loop
+
+    if options.distributed:
+        try:
+            jax.distributed.initialize()
+        except (ValueError, RuntimeError) as error:
+            raise InputError(f"--distributed found no cluster: {error}") from error
+    clean, outputs = Path(arguments[0]), watch.Outputs.beside(Path(arguments[1]))
+    inputs, going_on = _inputs(clean, options), outputs.checkpoint.exists()
+    for path in outputs[:-1]:
+        ours = going_on and path in (outputs.csv, outputs.best)
+        check_output(path, options.overwrite or ours, *inputs)
+    method = find_method(options.method)
+
+    def save(path: Path, progress: Progress) -> None:
+        loss = watch.checks(progress.curve, progress.curve[-1].stage)[-1][1]
+        save_params(path, progress.params, method, record=record | {"validation loss": loss})
+
+    with watch.tensorboard(None if jax.process_index() else options.tensorboard) as board:
+        params, stages, record, identity = _prepare(method, clean, options)
+        start = watch.resume(outputs.checkpoint, stages, params, identity, options.overwrite)
+        if jax.process_index():  # The first host alone writes.
+            for _ in train_loop(stages, start):
+                pass
+            return
+        progress = watch.follow(stages, start, outputs, identity, save, board, options.minutes)
+    if progress.curve[-1][:2] < (len(stages) - 1, stages[-1].rounds):
+        print(f"Wrote {outputs.checkpoint}; the same command goes on from there")
+        return
+    save(outputs.params, progress)
+    outputs.checkpoint.unlink()
+    _report(stages, progress, outputs)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _inputs(clean: Path, options: flags.FlagValues) -> list[Path]:
+    """The files that no output may replace."""
+    names = options.corpus, options.params, options.config, options.noise, options.rooms
+    paths = [Path(name) for name in (clean, *names, options.noisy) if name]
+    if folders := [path for path in paths if path.is_dir()]:
+        from wmjax.files.audio import find_audio
+
+        paths += [path for folder in folders for path in find_audio(folder)]
+    return paths
+
+
+def _prepare(
+    method: Method, clean: Path, options: flags.FlagValues
+) -> tuple[Any, list[Stage], dict[str, Any], dict[str, Any]]:
+    """The first parameters, the stages, the result's record, and what identifies this run."""
     import numpy as np
 
     from wmjax.corpus.store import load_corpus
-    from wmjax.files.figures import save_figure
     from wmjax.methods.overrides import assignments
-    from wmjax.methods.params import load_params, named_leaves, save_params
-    from wmjax.methods.table import find_method
+    from wmjax.methods.params import load_params, named_leaves
+    from wmjax.training.material import Material, read_dataset
     from wmjax.training.plan import plan
 
-    folder, output = map(Path, arguments)
-    material = Material(folder, options.noise, options.rooms, options.noisy)
-    if options.noisy and (options.noise or options.rooms):
-        raise flags.Error("--noisy takes the place of mixing, so --noise and --rooms are of no use")
-    picture, checkpoint = (output.with_name(output.name + end) for end in (".png", ".checkpoint"))
-    inputs = [Path(name) for name in (options.corpus, options.params, options.config) if name]
-    inputs += _recordings(*material)
-    for path in (output, picture):
-        check_output(path, options.overwrite, *inputs)
-    method = find_method(options.method)
     schedule = {name: options[name].value for name in _SCHEDULE if options[name].value is not None}
     start = method.params() if options.params == "shipped" else None
     if options.params and start is None:
@@ -94,11 +152,13 @@ def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
     if options.corpus and not method.prepare:
         complain(f"{options.corpus}: not read; only the matching methods use a corpus")
     corpus = load_corpus(options.corpus) if method.prepare else None
-    talkers = method.enrol is not None
-    datasets = {rate: read_dataset(material, options.seed, rate, talkers) for rate in rates}
-    stages = make_stages(corpus, datasets)
+    material, talkers = (
+        Material(clean, options.noise, options.rooms, options.noisy),
+        method.enrol is not None,
+    )
+    datasets = {r: read_dataset(material, options.seed, r, talkers, complain) for r in rates}
 
-    record |= {
+    record = record | {
         "only": options.only,
         "seed": options.seed,
         "recorded noise": bool(options.noise or options.noisy),
@@ -112,75 +172,19 @@ def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
             b"".join(np.float32(leaf).tobytes() for leaf in named_leaves(params).values())
         ),
     }
-    progress = _follow(stages, _resume(checkpoint, stages, params, identity, options.overwrite),
-                       checkpoint, identity)  # fmt: skip
-    checks = [point for point in progress.curve if point.validation is not None]
-    save_params(
-        output, progress.params, method, record=record | {"validation loss": checks[-1].validation}
-    )
-    save_figure(picture, _loss_curve(stages, progress.curve))
-    checkpoint.unlink()
-    print(f"Wrote {output} and {picture}")
+    return params, make_stages(corpus, datasets), record, identity
+
+
+def _report(stages: Sequence[Stage], progress: Progress, outputs: watch.Outputs) -> None:
+    from wmjax.files.figures import save_figure
+
+    save_figure(outputs.png, watch.loss_curve(stages, progress.curve))
+    print(f"Wrote {outputs.params} and {outputs.png}")
     for index, stage in enumerate(stages):
-        first, *_, last = (point.validation or 0 for point in checks if point.stage == index)
+        first, *_, last = (loss for _, loss in watch.checks(progress.curve, index))
         print(f"{stage.name}: held-out loss {first:.4f} -> {last:.4f}")
         if last > first:
             complain(f"{stage.name}: the starting parameters did better on the held-out speakers")
-
-
-def _recordings(*folders: Path | str | None) -> list[Path]:
-    from wmjax.files.audio import find_audio
-
-    return [path for folder in folders if folder for path in find_audio(Path(folder))]
-
-
-def _resume(
-    checkpoint: Path, stages: Sequence[Stage], params: Any, identity: dict[str, Any], discard: bool
-) -> Progress:
-    from wmjax.training.checkpoint import load_checkpoint
-    from wmjax.training.loop import Progress
-
-    if checkpoint.exists():
-        try:
-            progress = load_checkpoint(checkpoint, stages, params, identity)
-        except InputError as error:
-            if not discard:
-                raise InputError(f"{error}; pass --overwrite to start again") from error
-        else:
-            print(f"Going on from round {progress.curve[-1].round} of {checkpoint}")
-            return progress
-    return Progress(params)
-
-
-def _follow(
-    stages: Sequence[Stage], start: Progress, checkpoint: Path, identity: dict[str, Any]
-) -> Progress:
-    from tqdm import tqdm
-
-    from wmjax.training.checkpoint import save_checkpoint
-    from wmjax.training.loop import train_loop
-
-    progress, total = start, sum(stage.rounds + 1 for stage in stages)
-    rounds = train_loop(stages, start)
-    for progress in tqdm(rounds, total=total, initial=len(start.curve), leave=False, disable=None):
-        save_checkpoint(checkpoint, progress, identity)
-        if (point := progress.curve[-1]).validation is not None:
-            stage = stages[point.stage]
-            where = f"{stage.name}, round {point.round} of {stage.rounds}"
-            with tqdm.external_write_mode():
-                print(f"{where}: held-out loss {point.validation:.4f}", flush=True)
-    return progress
-
-
-def _loss_curve(stages: Sequence[Stage], curve: Sequence[Point]) -> Figure:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(3 + 3 * len(stages), 3.5), dpi=110, layout="constrained")
-    for index, axes in enumerate(figure.subplots(1, len(stages), squeeze=False)[0]):
-        points = [point for point in curve if point.stage == index]
-        checked = [point for point in points if point.validation is not None]
-        axes.plot([p.round for p in points[1:]], [p.training for p in points[1:]], alpha=0.5)
-        axes.plot([p.round for p in checked], [p.validation for p in checked], "o-")
-        axes.set(title=stages[index].name, xlabel="round", ylabel="loss")
-        axes.legend(["training", "held-out speakers"])
-    return figure
+    print(
+        f"The best parameters, of round {watch.best(progress.curve).round}, are in {outputs.best}"
+    )

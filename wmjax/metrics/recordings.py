@@ -13,7 +13,7 @@ from wmjax.files.audio import read_channels, reading
 from wmjax.metrics.aligned import score_aligned
 from wmjax.metrics.pair import Unscorable
 from wmjax.metrics.table import Scores
-from wmjax.signal.stft import RATE, TREBLE_RATE
+from wmjax.signal.stft import FULL_BAND_RATE, RATE
 
 MOST_HOURS = 2
 """Summed over a file's channels, which are scored in memory."""
@@ -24,7 +24,7 @@ _WIDE_BAND = ("pesq_wb", "csig", "cbak", "covl")
 def score_files(clean: Path, enhanced: Path, names: Sequence[str]) -> tuple[Scores, float]:
     """Read both files at one rate, and return the scores and the delay of `score_aligned`."""
     lowest = min(_checked_rate(clean), _checked_rate(enhanced))
-    rate = int(np.clip(lowest, RATE, TREBLE_RATE))
+    rate = int(np.clip(lowest, RATE, FULL_BAND_RATE))
     wanted = read_channels(clean, rate=rate)
     found = wanted if enhanced == clean else read_channels(enhanced, rate=rate)
     reasons = {name: "needs 16 kHz" for name in names if name in _WIDE_BAND and lowest < RATE}

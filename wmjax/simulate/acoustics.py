@@ -69,6 +69,14 @@ def spread(response: Float[Array, " points"], bins: int) -> Float[Array, " bins"
     return fine[np.linspace(0, fine.shape[0] - 1, bins).round().astype(int)]
 
 
+def filtered(
+    audio: Float[Array, " samples"], response: Float[Array, " points"]
+) -> Float[Array, " samples"]:
+    """Apply a magnitude response, and scale to an RMS of one."""
+    spectrum = jnp.fft.rfft(audio)
+    return unit(jnp.fft.irfft(spectrum * spread(response, spectrum.shape[0]), audio.shape[0]))
+
+
 def echo(
     rng: Draws, audio: Float[Array, " samples"], white: Float[Array, " samples"], wet: ArrayLike
 ) -> Float[Array, " samples"]:

@@ -1,40 +1,37 @@
-"""Clean speech held on the host, and an endless, seeded series of mixtures made from it."""
+"""Endless, seeded series of mixtures: what goes into a bank, and which scene is drawn from it."""
 
 from __future__ import annotations
 
 import functools
-import math
+import itertools
 import zlib
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from wmjax.errors import InputError
-from wmjax.signal.clip import SHORTEST
-from wmjax.signal.stft import RATE
-from wmjax.simulate.mixing import DRY, LAYERS, Mixture, MixtureConfig, mix, mix_treble
-from wmjax.simulate.noise import CROWD, KINDS, SHARES, VOCAL, generate_noise
-from wmjax.simulate.rooms import from_onset
+from wmjax.simulate import scenes
+from wmjax.simulate.bank import Stock
+from wmjax.simulate.cuts import RECORDED, Shelves
+from wmjax.simulate.mixing import DRY, MixtureConfig
+from wmjax.simulate.noise import SHARES, generate_noises
+from wmjax.simulate.rooms import from_onset, generate_rooms
+from wmjax.simulate.speech import ROW, SAMPLES, TRAINING, VALIDATION, Recording, Speakers, excerpt
 from wmjax.simulate.voices import STYLE_SHARES, restyle
 
 if TYPE_CHECKING:
-    from jaxtyping import Float
+    from jax.sharding import Mesh
+    from jaxtyping import Array
 
-SAMPLES = SHORTEST
-"""The length of a mixture, or of each piece of a long one: about 3 s at 16 kHz."""
-STYLE_LIFT = 5.0
-"""The dB by which the SNR rises for speech `in_a_style`."""
+    from wmjax.simulate.speech import Audio, Speech
 
-# In 48ths, for lengths that the FFT handles quickly. Pitch and formants move with the speed.
-_SPEEDS = np.array([40, 42, 44, 45, 48, 48, 48, 48, 48, 50, 52, 54, 56, 60, 64])
-_NOISES, _MIXTURES_A_NOISE = 2048, 12
-_QUIET, _TRIES = 2048, 8
-_TRAINING, _VALIDATION, _NOISE, _KIND = range(4)
-_RECORDED = "recorded"
+# The rows of one top-up. Noises are made in batches of one kind.
+_SPEECH, _STYLED, _ROOMS, _BATCHES, _BATCH = 20, 6, 8, 8, 2
+_EXAMPLES_A_TOP_UP = 100
 
 
 class Example(NamedTuple):
@@ -44,241 +41,203 @@ class Example(NamedTuple):
     speaker: str
 
 
-class _Sentence(NamedTuple):
-    audio: Float[np.ndarray, "..."]
-    speaker: str
+class _Order(NamedTuple):
+    """The host's part of a top-up. `recorded` noises and `rooms` may be empty."""
 
-
-class _Split:
-    """Sentences, of which one speaker in ten, and eight at most, is held out for validation.
-
-    So are sentences, if there is only one speaker.
-    """
-
-    def __init__(self, rng: np.random.Generator, sentences: list[_Sentence]) -> None:
-        if len(sentences) < 2:
-            raise InputError("tuning needs at least two recordings of speech")
-        groups: list = [sentence.speaker for sentence in sentences]
-        groups = groups if len(set(groups)) > 1 else list(range(len(sentences)))
-        names = sorted(set(groups))
-        held = {names[i] for i in rng.permutation(len(names))[: min(math.ceil(len(names) / 10), 8)]}
-        self._parts = [
-            [each for each, group in zip(sentences, groups, strict=True) if (group in held) == side]
-            for side in (False, True)
-        ]
-        self._ends = [np.cumsum([len(each.audio) for each in part]) for part in self._parts]
-
-    def draw(self, rng: np.random.Generator, part: int) -> _Sentence:
-        ends = self._ends[part]
-        return self._parts[part][np.searchsorted(ends, rng.integers(ends[-1]), "right")]
-
-    def by_speaker(self, part: int) -> dict[str, list[np.ndarray]]:
-        speakers = defaultdict(list)
-        for audio, speaker in self._parts[part]:
-            speakers[speaker].append(audio)
-        return speakers
-
-    def signals(self) -> list[np.ndarray]:
-        return [each.audio for part in self._parts for each in part]
+    key: Any
+    speech: Speech
+    crowd: Any
+    styles: Any
+    kinds: Any
+    recorded: Any
+    rooms: Any
 
 
 class Dataset(ABC):
-    """Numbered mixtures: the same number gives the same one, whatever was asked for before."""
+    """Numbered mixtures: the same number gives the same one, whatever was asked for before.
 
-    def __init__(self, seed: int, split: _Split, others: Sequence[np.ndarray] = ()) -> None:
-        self._seed, self._split, self._others = seed, split, others
+    Attributes:
+        scene: `scene(bank, key, number, config, pieces)` returns a mixture and its speaker's
+            number. It is pure, so that a training step can draw its own batch.
+    """
 
-    def training(self, number: int, config: MixtureConfig = DRY, pieces: int = 1) -> Example:
-        """A mixture of `pieces` times `SAMPLES`."""
-        return self._draw(_TRAINING, number, config, pieces)
+    scene: Callable[..., tuple[Any, Array]]
 
-    def validation(self, number: int, config: MixtureConfig = DRY, pieces: int = 1) -> Example:
-        """A mixture whose speaker and noise `training` never uses."""
-        return self._draw(_VALIDATION, number, config, pieces)
+    def __init__(self, seed: int, speakers: Speakers, others: Sequence[np.ndarray] = ()) -> None:
+        self._seed, self._speakers, self._others = seed, speakers, others
+        self._stocks = [self.stock(part) for part in (TRAINING, VALIDATION)]
 
-    def checksum(self) -> int:
-        """A number that changes with any of the audio, or the seed."""
-        signals = [*self._split.signals(), *self._others]
-        return functools.reduce(lambda crc, x: zlib.crc32(x.tobytes(), crc), signals, self._seed)
+    def stock(self, part: int, mesh: Mesh | None = None, first: int = 0) -> Stock:
+        """A new bank for `TRAINING` or `VALIDATION`, whose top-ups count from `first`."""
+
+        def read(number: int) -> Any:
+            rng = np.random.default_rng([self._seed, part, first + number])
+            return self._read(rng, part, first + number)
+
+        return Stock(read, self._generate, mesh)
 
     @abstractmethod
-    def _draw(self, part: int, number: int, config: MixtureConfig, pieces: int) -> Example: ...
+    def _read(self, rng: np.random.Generator, part: int, number: int) -> Any: ...
+
+    def _generate(self, read: Any) -> Any:
+        return read
+
+    def key(self, part: int) -> Array:
+        """The key that `scene` takes."""
+        return jax.random.PRNGKey(2 * self._seed + part)
+
+    def training(self, number: int, config: MixtureConfig = DRY, pieces: int = 1) -> Example:
+        """One mixture of `pieces` times `SAMPLES`."""
+        return self._example(TRAINING, number, config, pieces)
+
+    def validation(self, number: int, config: MixtureConfig = DRY, pieces: int = 1) -> Example:
+        """One mixture whose speaker and noise `training` never uses."""
+        return self._example(VALIDATION, number, config, pieces)
+
+    def checksum(self) -> int:
+        """A number that changes with the seed, any array, or any file's name or length."""
+        total = self._seed
+        for audio in [*(each.audio for each in self._speakers.recordings), *self._others]:
+            known = audio.tobytes() if isinstance(audio, np.ndarray) else ascii(audio).encode()
+            total = zlib.crc32(known, total)
+        return total
+
+    def _example(self, part: int, number: int, config: MixtureConfig, pieces: int) -> Example:
+        bank = self._stocks[part].at(number // _EXAMPLES_A_TOP_UP)
+        mixture, speaker = _draw(self.scene, bank, self.key(part), number, config, pieces)
+        return Example(mixture, self._speakers.names[int(speaker)])
 
 
 class PairDataset(Dataset):
-    """Cuts of recorded pairs, each `(clean, noisy, speaker)`. Only their level is changed."""
+    """Cuts of recorded pairs. Only their level is changed.
 
-    def __init__(self, pairs: Iterable[tuple[np.ndarray, np.ndarray, str]], seed: int = 0) -> None:
-        kept = [
-            _Sentence((np.stack([clean, noisy], 1) / noisy.std()).astype(np.float16), speaker)
-            for clean, noisy, speaker in pairs
-            if noisy.size and noisy.std()
-        ]
-        super().__init__(seed, _Split(np.random.default_rng(seed), kept))
+    Args:
+        pairs: Each is audio of two channels, the clean and the noisy one, and its speaker.
+    """
 
-    def _draw(self, part: int, number: int, config: MixtureConfig, pieces: int) -> Example:
-        rng = np.random.default_rng([self._seed, part, number])
-        audio, speaker = self._split.draw(rng, part)
-        cut = _cut(rng, audio, pieces * SAMPLES)
-        level = np.float32(10 ** rng.uniform(-0.2, 0.2) / (cut[:, 1].std() or 1))
-        return Example(Mixture(*(level * cut.T)), speaker)
+    def __init__(self, pairs: Iterable[tuple[Audio, str]], seed: int = 0) -> None:
+        super().__init__(seed, Speakers(_sounding(pairs), seed))
+        self.scene = scenes.recorded_pair
+
+    def _read(self, rng: np.random.Generator, part: int, number: int) -> Any:
+        firsts = (each[0] for each in self._speakers.draw(rng, part))
+        cuts = ((excerpt(rng, np.asarray(audio), ROW), speaker) for audio, speaker in firsts)
+        rows = (
+            (np.resize(cut / cut[:, 1].std(), (ROW, 2)), self._speakers.names.index(speaker))
+            for cut, speaker in cuts
+            if cut.size and cut[:, 1].std()
+        )
+        pairs, speakers = zip(*itertools.islice(rows, _SPEECH), strict=True)
+        return np.array(pairs, np.float16), np.array(speakers, np.int32)
 
 
 class MixtureDataset(Dataset):
-    """Clean speech in generated noise and rooms. As the numbers rise, new noises replace old.
+    """Clean speech in generated noise and rooms.
 
     Args:
         sentences: Clean mono, each with its speaker. Silent ones are passed over.
         recorded: Noises at the same rate. If there are any, half of all noises are cut from them,
             those for validation from their last tenth.
-        treble: The audio is at 48 kHz, and the mixtures are those of `mix_treble`.
+        seed: Chooses the mixtures and the held-out speakers.
+        high_band: The audio is at 48 kHz, and the mixtures are those of `mix_high_band`.
         rooms: Impulse responses. If there are any, half of all rooms are these.
     """
 
     def __init__(
         self,
-        sentences: Iterable[tuple[np.ndarray, str]],
+        sentences: Iterable[tuple[Audio, str]],
         recorded: Sequence[np.ndarray] = (),
         seed: int = 0,
-        treble: bool = False,
+        high_band: bool = False,
         rooms: Sequence[np.ndarray] = (),
     ) -> None:
-        rng = np.random.default_rng(seed)
-        kept = [_Sentence(_with_pause(rng, a), who) for a, who in sentences if a.size and a.std()]
-        if treble and len(kept) < 2:
+        recordings = _sounding(sentences)
+        if high_band and len(recordings) < 2:
             raise InputError("the treble needs at least two recordings at 32 kHz or more")
-        super().__init__(seed, _Split(rng, kept), [*recorded, *rooms])
-        self._recorded, self._treble, self._rooms = recorded, treble, [*map(from_onset, rooms)]
-        self._noise = functools.lru_cache(2 * _NOISES)(self._make_noise)
+        super().__init__(seed, self._split(recordings, seed), [*recorded, *rooms])
+        self.scene = scenes.high_band_speech if high_band else scenes.noisy_speech
+        self._recorded, self._rooms = recorded, [*map(from_onset, rooms)]
 
-    def _draw(self, part: int, number: int, config: MixtureConfig, pieces: int) -> Example:
-        rng = np.random.default_rng([self._seed, part, number])
-        samples = pieces * SAMPLES
-        # Voices with nobody in front of them may be the very thing that was recorded.
-        speechless = rng.random() < config.speechless and not self._treble
-        noises = self._noises(rng, part, number, pieces, vocal=not speechless)
-        if self._treble:
-            speech, speaker = self._speech(rng, part, samples)
-            return Example(mix_treble(draw_key(rng), speech, noises), speaker)
-        speech, speaker, lift = self._voice(rng, part, samples, config)
-        if rng.random() < 1 - (1 - config.turns) ** pieces:
-            second, _, other_lift = self._voice(rng, part, samples, config)
-            step = 25 * rng.random() ** 1.5
-            second = second * 10 ** (rng.choice([-step, step]) / 20)
-            speech = (turns(rng, samples) * [speech, second]).sum(0, np.float32)
-            lift = max(lift, other_lift, 0.7 * step)
-        room = self._own_room(rng)
-        mixture = mix(draw_key(rng), speech * (not speechless), noises, config, lift, room)
-        return Example(_stepped(rng, mixture) if rng.random() < config.steps else mixture, speaker)
+    def _split(self, recordings: list[Recording], seed: int) -> Speakers:
+        return Speakers(recordings, seed)
 
-    def _own_room(self, rng: np.random.Generator) -> np.ndarray | None:
-        own = self._rooms and rng.random() < 0.5
-        return self._rooms[rng.integers(len(self._rooms))] if own else None
+    def _read(self, rng: np.random.Generator, part: int, number: int) -> _Order:
+        speech = self._speakers.rows(rng, part, _SPEECH)
+        # The few held-out speakers would be heard in their own babble.
+        crowd = speech if part == TRAINING else self._speakers.rows(rng, TRAINING, _SPEECH)
+        recorded = [self._recorded_noise(rng, part) for _ in range(_BATCHES) if self._recorded]
+        rooms = [
+            self._rooms[rng.integers(len(self._rooms))] for _ in range(_ROOMS // 2) if self._rooms
+        ]
+        return _Order(
+            rng.integers(2**32, size=2, dtype=np.uint32),
+            speech,
+            crowd.audio[:, SAMPLES : 2 * SAMPLES],
+            _evenly(number, _STYLED, STYLE_SHARES),
+            _evenly(number, _BATCHES, SHARES),
+            np.array(recorded, np.float32),
+            np.array(rooms, np.float32),
+        )
 
-    def _noises(
-        self, rng: np.random.Generator, part: int, number: int, pieces: int, vocal: bool = True
-    ) -> np.ndarray:
-        oldest = number // _MIXTURES_A_NOISE
-        layers = [self._layer(rng, part, oldest, pieces, vocal, n == 0) for n in range(LAYERS)]
-        return np.stack(layers)
+    def _generate(self, read: _Order) -> Shelves:
+        return _with_own(
+            _shelves(read._replace(recorded=None, rooms=None)), read.recorded, read.rooms
+        )
 
-    def _voice(
-        self, rng: np.random.Generator, part: int, samples: int, config: MixtureConfig
-    ) -> tuple[np.ndarray, str, float]:
-        """A talker, and the dB by which the SNR must rise for them to be in front."""
-        speech, speaker = self._speech(rng, part, samples)
-        if rng.random() >= config.styles:
-            return speech, speaker, 0.0
-        return in_a_style(rng, speech), speaker, STYLE_LIFT
-
-    def _speech(self, rng: np.random.Generator, part: int, samples: int) -> _Sentence:
-        """A cut that holds speech: one of a pause alone would teach that its hiss is a voice."""
-        for _ in range(_TRIES):
-            audio, speaker = self._split.draw(rng, part)
-            if (cut := _sped(rng, audio, samples)).std() > 0.45:
-                break
-        return _Sentence(cut, speaker)
-
-    def _layer(
-        self,
-        rng: np.random.Generator,
-        part: int,
-        oldest: int,
-        pieces: int,
-        vocal: bool,
-        front: bool,
-    ) -> np.ndarray:
-        """One source of a scene. In a long mixture it may give way to another."""
-        cuts: list[np.ndarray] = []
-        while len(cuts) < pieces:
-            index = oldest + int(rng.integers(_NOISES))
-            if vocal or self._kind(part, index) not in (*VOCAL, _RECORDED):
-                noise, cut = self._noise(part, index), _sped if front else _cut
-                cuts += [cut(rng, noise, SAMPLES) for _ in range(min(rng.geometric(0.1), pieces))]
-        return np.concatenate(cuts[:pieces])
-
-    def _kind(self, part: int, index: int) -> str:
-        if self._recorded and index % 2:
-            return _RECORDED
-        rng = np.random.default_rng([self._seed, _KIND, part, index])
-        return KINDS[rng.choice(len(KINDS), p=SHARES)]
-
-    def _make_noise(self, part: int, index: int) -> Float[np.ndarray, " samples"]:
-        rng = np.random.default_rng([self._seed, _NOISE, part, index])
-        if (kind := self._kind(part, index)) == _RECORDED:
-            whole = self._recorded[int(rng.integers(len(self._recorded)))]
-            share = np.split(whole, [int(0.9 * len(whole))])[part]
-            noise = _cut(rng, share if len(share) else whole, SAMPLES)
-            return (noise / (np.abs(noise).max() or 1)).astype(np.float16)
-        crowd = [_cut(rng, self._split.draw(rng, _TRAINING).audio, SAMPLES) for _ in range(CROWD)]
-        return np.asarray(generate_noise(draw_key(rng), np.stack(crowd), kind=kind), np.float16)
+    def _recorded_noise(self, rng: np.random.Generator, part: int) -> np.ndarray:
+        whole = self._recorded[int(rng.integers(len(self._recorded)))]
+        share = np.split(whole, [int(0.9 * len(whole))])[part]
+        noise = np.resize(excerpt(rng, share if len(share) else whole, SAMPLES), SAMPLES)
+        return noise / (np.abs(noise).max() or 1)
 
 
-def _with_pause(rng: np.random.Generator, sentence: np.ndarray) -> np.ndarray:
-    """Scale to an RMS of one, and add up to 1.5 s of the sentence's own quietest moment."""
-    audio = np.asarray(sentence, np.float32)
-    audio = np.pad((audio - audio.mean()) / audio.std(), (0, max(_QUIET - len(audio), 0)))
-    blocks = audio[: len(audio) // _QUIET * _QUIET].reshape(-1, _QUIET)
-    quiet = blocks[blocks.var(1).argmin()]
-    pause = np.resize(np.append(quiet, quiet[::-1]), int(1.5 * RATE * rng.random() ** 2))
-    return np.append(audio, pause).astype(np.float16)
+def _sounding(sentences: Iterable[tuple[Audio, str]]) -> list[Recording]:
+    """Leave out silent arrays. Silent files are passed over when they are read."""
+    return [
+        Recording(audio, speaker)
+        for audio, speaker in sentences
+        if len(audio) and (not isinstance(audio, np.ndarray) or audio.max() > audio.min())
+    ]
 
 
-def in_a_style(rng: np.random.Generator, speech: np.ndarray) -> np.ndarray:
-    style = rng.choice(len(STYLE_SHARES), p=STYLE_SHARES)
-    return np.asarray(restyle(draw_key(rng), speech, style))
+def _evenly(number: int, count: int, shares: np.ndarray) -> np.ndarray:
+    """A top-up's choices. Steps of the golden ratio give even a short run of them the `shares`."""
+    places = (number * count + np.arange(count)) * (5**0.5 - 1) / 2 % 1
+    return np.searchsorted(np.cumsum(shares), places * shares.sum()).astype(np.int32)
 
 
-def turns(rng: np.random.Generator, samples: int) -> Float[np.ndarray, "2 samples"]:
-    """The gains of one talker and then another, after a gap or with an overlap."""
-    time = (np.arange(samples, dtype=np.float32) - samples * rng.uniform(0.25, 0.75)) / RATE
-    return np.clip(20 * np.stack([-time, time + rng.uniform(-0.3, 0.5)]), 0, 1)
+@functools.partial(jax.jit, static_argnums=(0, 5))
+def _draw(
+    scene: Callable[..., Any], bank: Any, key: Array, number: Any, config: Any, pieces: int
+) -> Any:
+    return scene(bank, key, number, config, pieces)
 
 
-def _stepped(rng: np.random.Generator, mixture: Mixture) -> Mixture:
-    """Turn the start down, or less far the end, where a loss could not see a greater fall."""
-    gain = np.ones(len(mixture.noisy), np.float32)
-    at = int(len(gain) * rng.uniform(0.15, 0.5))
-    part, most = (gain[:at], 40) if rng.random() < 0.5 else (gain[at:], 30)
-    part *= 10 ** (-rng.uniform(8, most) / 20)
-    return Mixture(mixture.clean * gain, mixture.noisy * gain)
+@jax.jit
+def _shelves(order: _Order) -> Shelves:
+    """Restyle voices, and generate noises and rooms."""
+    voice_keys, noise_keys, room_keys = map(
+        jax.random.split, jax.random.split(order.key, 3), (_STYLED, _BATCHES, _ROOMS)
+    )
+    originals = jnp.float32(order.speech.audio[:_STYLED, : 2 * SAMPLES])
+    styled = jax.lax.map(lambda each: restyle(*each), (voice_keys, originals, order.styles))
+
+    def batch(key: Array, kind: Array) -> Array:
+        shuffle, details = jax.random.split(key)
+        talkers = jax.random.permutation(shuffle, jnp.float32(order.crowd))
+        return generate_noises(jax.random.split(details, _BATCH), talkers, kind)
+
+    noises = jax.lax.map(lambda each: batch(*each), (noise_keys, order.kinds)).reshape(-1, SAMPLES)
+    styled, noises, rooms = map(jnp.float16, (styled, noises, generate_rooms(room_keys)))
+    return Shelves(order.speech, styled, noises, order.kinds.repeat(_BATCH), rooms)
 
 
-def _cut(rng: np.random.Generator, audio: np.ndarray, length: int) -> np.ndarray:
-    """A stretch from anywhere in a signal, which starts again when it ends."""
-    piece = audio[rng.integers(len(audio)) :][:length]
-    rest = np.resize(audio[: length - len(piece)], (length - len(piece), *audio.shape[1:]))
-    return np.concatenate([piece, rest], dtype=np.float32)
-
-
-def _sped(rng: np.random.Generator, audio: np.ndarray, length: int) -> np.ndarray:
-    """A cut, played at a random speed."""
-    return stretched(_cut(rng, audio, length // 48 * rng.choice(_SPEEDS)), length)
-
-
-def stretched(piece: np.ndarray, length: int) -> np.ndarray:
-    return piece if len(piece) == length else np.fft.irfft(np.fft.rfft(piece), length)
-
-
-def draw_key(rng: np.random.Generator) -> jax.Array:
-    return jax.random.key(rng.integers(2**31))
+@jax.jit
+def _with_own(shelves: Shelves, recorded: Array, rooms: Array) -> Shelves:
+    """A user's own noises and rooms replace every second generated one."""
+    if len(recorded):
+        noises = shelves.noises.at[::2].set(jnp.float16(recorded))
+        shelves = shelves._replace(noises=noises, kinds=shelves.kinds.at[::2].set(RECORDED))
+    if len(rooms):
+        shelves = shelves._replace(rooms=shelves.rooms.at[::2].set(jnp.float16(rooms[:, None])))
+    return shelves

@@ -21,7 +21,7 @@ from wmjax.simulate.acoustics import (
     spread,
 )
 from wmjax.simulate.draws import Draws
-from wmjax.simulate.rooms import EARLY, draw_room, impulse_response
+from wmjax.simulate.rooms import EARLY
 
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Float
@@ -39,30 +39,45 @@ class MixtureConfig:
         rooms: The speech is in a room, whose late reverberation counts as noise.
         styles: It is sung, held, shouted, laughed or whispered.
         turns: A second talker takes over, up to 25 dB louder or quieter. Both are kept.
+        overlap: A second talker speaks throughout, up to 15 dB quieter. Both are kept.
+        pauses: The speech stops for up to three quarters of the time. Like `turns`, this is
+            the share for 3 s, and is larger in a long mixture.
+        distant: The whole mixture lies 4 to 26 dB below the level of the recording's speech.
         low_snr: The SNR is drawn from -5 to 10 dB, and otherwise from -5 to 30.
+        faint: The SNR rises by 12 to 28 dB.
         noiseless: There is no noise. In a room that is twice as likely.
         speechless: There is no speech.
+        crowds: Of those without speech, there is a crowd below the level of the recording's.
         infrasound: Rumble below the voice is added, up to 10 dB stronger than it.
+        clipping: Up to 14% of the samples are clipped.
+        thumps: There is one knock or bang, with up to 12 dB more energy than all the rest.
         steps: The whole recording's gain jumps, by up to 40 dB.
         microphones: It is heard through a `poor_microphone`.
-        rivals: For a network that keeps one voice: there is a second talker, to be removed.
-        bare: Of those with a second talker, there is nothing else: no noise and no room.
-        quiet: Its `noiseless`. If this is low, it takes a lone talker in quiet for half of a pair,
-            and may erase them.
-        absent: Of those with one talker, the sample is of somebody else.
-        sample_rooms: The sample is in a room.
-        sample_microphones: It has a poor microphone.
-        alike: The second talker is the nearest in pitch of six.
+        rivals: For a network that keeps one voice: there is an interferer, to be removed.
+        bare: Of those with an interferer, there is nothing else: no noise and no room.
+        quiet: That network's `noiseless`. If this is low, the network takes a lone talker in
+            quiet for half of a pair, and may erase them.
+        absent: Of those with one talker, the enrolment is of somebody else.
+        sample_rooms: The enrolment is in a room.
+        sample_microphones: The enrolment has a poor microphone.
+        alike: The interferer is the nearest in pitch of six.
     """
 
-    rooms: float = 0.35
-    styles: float = 0.12
-    turns: float = 0.15
-    low_snr: float = 0.4
-    noiseless: float = 0.08
-    speechless: float = 0.015
+    rooms: float = 0.3
+    styles: float = 0.11
+    turns: float = 0.08
+    overlap: float = 0.12
+    pauses: float = 0.15
+    distant: float = 0.12
+    low_snr: float = 0.55
+    faint: float = 0.12
+    noiseless: float = 0.05
+    speechless: float = 0.06
+    crowds: float = 0.6
     infrasound: float = 0.15
-    steps: float = 0.0
+    clipping: float = 0.07
+    thumps: float = 0.03
+    steps: float = 0.03
     microphones: float = 0.0
     rivals: float = 0.76
     bare: float = 0.6
@@ -73,7 +88,9 @@ class MixtureConfig:
     alike: float = 0.3
 
 
-DRY = MixtureConfig(rooms=0.0, styles=0.0, turns=0.0, low_snr=0.6, speechless=0.0, infrasound=0.0)
+DRY = MixtureConfig(
+    **dict.fromkeys(vars(MixtureConfig()), 0.0) | {"low_snr": 0.6, "noiseless": 0.08}
+)
 """One talker, close to the microphone: all that the matching methods are meant for."""
 
 
@@ -82,58 +99,62 @@ class Mixture(NamedTuple):
     noisy: Float[Array, "*mixtures samples"]
 
 
-@jax.jit
-def mix(
-    key: Array,
-    speech: Float[Array, "*talkers samples"],
-    noises: Float[Array, "layers samples"],
-    config: MixtureConfig = DRY,
-    lift: ArrayLike = 0.0,
-    response: Float[Array, " taps"] | None = None,
-) -> Mixture:
-    """Mix at an SNR of -5 to 30 dB, plus `lift`, and 3 dB more in a room.
+class Sources(NamedTuple):
+    """What a mixture is made of.
 
-    `response` stands in for a generated room. The noisy signal's RMS is within 4 dB of one.
-    Each source gets its own colouring, and some mixtures lose their high or low frequencies.
-    Two talkers are up to 12 dB apart and stand at different places; `clean` then holds each.
+    Attributes:
+        speech: At the level of the recording's speech, a talker has an RMS of one.
+        responses: Each talker's place in one room, which `MixtureConfig.rooms` may leave unused.
+        snr: In dB, against that level. In a room it is 3 dB more.
+        alone: The mixture is a whole recording. Otherwise it may be a quiet part of one.
     """
-    details, reflections, rumble = jax.random.split(key, 3)
-    rng, samples = Draws(details, 2048), speech.shape[-1]
+
+    speech: Float[Array, "talkers samples"]
+    noises: Float[Array, "layers samples"]
+    responses: Float[Array, "talkers taps"]
+    snr: ArrayLike
+    alone: ArrayLike = np.True_
+
+
+@jax.jit
+def mix(key: Array, sources: Sources, config: MixtureConfig = DRY) -> Mixture:
+    """Return each talker's target, and the noisy signal. The recording's RMS is within 4 dB of one.
+
+    Each source gets its own colouring, and some mixtures lose their high or low frequencies.
+    """
+    details, rumble = jax.random.split(key)
+    rng, (speech, noises, responses, snr, alone) = Draws(details, 2048), sources
+    samples = speech.shape[1]
     bins = samples // 2 + 1
     top = low_pass(POINTS, rng.uniform(3400, 7800), 24)
     bottom = low_pass(POINTS, rng.log_uniform(60, 350), -3)
     channel = jnp.where(rng.chance(0.1), top, 1) * jnp.where(rng.chance(0.12), bottom, 1)
-    device = Draws(jax.random.fold_in(details, 1), 256)
-    channel = jnp.where(device.chance(config.microphones), poor_microphone(device), channel)
-    dry = jnp.stack([_coloured(rng, talker, channel, 7) for talker in jnp.atleast_2d(speech)])
-    room, reverberant = draw_room(rng), rng.chance(config.rooms)
+    channel = jnp.where(rng.chance(config.microphones), poor_microphone(rng), channel)
 
-    def in_room(talker: Array, key: Array) -> tuple[Array, Array]:
-        taps = impulse_response(key, room) if response is None else response
-        early, whole = (talker * jnp.fft.rfft(h, samples) for h in (taps[:EARLY], taps))
-        return early * _inverse_rms(whole), whole * _inverse_rms(whole)
+    dry = jnp.stack([_coloured(rng, talker, channel, 7) for talker in speech])
+    reverberant = rng.chance(config.rooms)
+    clean, heard = (
+        jnp.where(reverberant, dry * jnp.fft.rfft(taps, samples), dry)
+        for taps in (responses[:, :EARLY], responses)
+    )
+    levels = safe.root(jnp.mean(speech**2, 1))
+    gains = (levels * jax.vmap(_inverse_rms)(heard))[:, None]
+    clean, heard = gains * clean, (gains * heard).sum(0)
 
-    places = jnp.stack([reflections, jax.random.fold_in(reflections, 1)])[: len(dry)]
-    clean, heard = jax.lax.cond(reverberant, jax.vmap(in_room), lambda x, _: (x, x), dry, places)
-    if speech.ndim > 1:
-        gains = amplitude(rng.uniform(-3, 3, 2).sum() * np.array([[1], [-1]]))
-        clean, heard = gains * clean, (gains * heard).sum(0)
-    else:
-        clean, heard = clean[0], heard[0]
-    snr = jnp.where(rng.chance(config.low_snr), rng.uniform(-5, 10), rng.uniform(-5, 30))
     noiseless = rng.chance(config.noiseless * (1 + reverberant)) & speech.any()
-    noise = _scene(rng, noises, channel, 7) * amplitude(-snr - lift - 3 * reverberant)
+    noise = _scene(rng, noises, channel, 7) * amplitude(-snr - 3 * reverberant)
     deep = jax.random.normal(rumble, (bins,), jnp.complex64)
     deep *= low_pass(bins, rng.log_uniform(6, 40), rng.uniform(2, 4))
     deep *= _inverse_rms(deep) * rng.chance(config.infrasound) * amplitude(rng.uniform(-15, 10))
-    return _levelled(rng, clean, heard + ~noiseless * (noise + deep), samples)
+    elsewhere = ~jnp.asarray(alone) * jnp.maximum(1 - jnp.sum(levels**2), 0)
+    return _levelled(rng, clean, heard + ~noiseless * (noise + deep), samples, elsewhere)
 
 
 @jax.jit
-def mix_treble(
+def mix_high_band(
     key: Array, speech: Float[Array, " samples"], noises: Float[Array, "layers samples"]
 ) -> Mixture:
-    """Speech at 48 kHz as the treble network meets it: enhanced below 8 kHz, and noisy above.
+    """Speech at 48 kHz as the high band's network meets it: enhanced below 8 kHz, noisy above.
 
     The noises are played three times as fast as they were made. The SNR above 8 kHz is -32 to
     20 dB, or there is no noise.
@@ -177,10 +198,13 @@ def _scene(rng: Draws, noises: Array, channel: Array, depth: float) -> Array:
     return scene * _inverse_rms(scene)
 
 
-def _levelled(rng: Draws, clean: Array, noisy: Array, samples: int) -> Mixture:
-    clean, noisy = jnp.fft.irfft(clean, samples), jnp.fft.irfft(noisy, samples)
-    level = safe.divide(amplitude(rng.uniform(-4, 4)), safe.root(jnp.mean(noisy**2)))
-    return Mixture(level * clean, level * noisy)
+def _levelled(
+    rng: Draws, clean: Array, noisy: Array, samples: int, elsewhere: ArrayLike = 0.0
+) -> Mixture:
+    """`elsewhere` is the power by which the rest of the recording exceeds this mixture."""
+    rms = safe.root((power(noisy).mean() + elsewhere) / samples)
+    level = safe.divide(amplitude(rng.uniform(-4, 4)), rms)
+    return Mixture(*(level * jnp.fft.irfft(each, samples) for each in (clean, noisy)))
 
 
 def _inverse_rms(spectrum: Array) -> Array:

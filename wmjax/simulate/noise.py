@@ -17,6 +17,7 @@ from wmjax.simulate.acoustics import (
     amplitude,
     colour,
     echo,
+    filtered,
     hertz,
     low_pass,
     seconds,
@@ -32,11 +33,6 @@ if TYPE_CHECKING:
 
 CROWD = 20
 """The most talkers that babble holds."""
-
-
-def _filter(audio: Array, response: Float[Array, " points"]) -> Array:
-    spectrum = jnp.fft.rfft(audio)
-    return unit(jnp.fft.irfft(spectrum * spread(response, spectrum.shape[0]), audio.shape[0]))
 
 
 def _texture(rng: Draws, white: Array, talkers: Array) -> Array:
@@ -63,7 +59,7 @@ def _rumble(rng: Draws, white: Array, talkers: Array) -> Array:
     """Engines, ventilation and wind: most of the power lies below the voice."""
     corner, order = rng.log_uniform(20, 300), rng.uniform(0.9, 3)
     hiss = amplitude(rng.uniform(-70, -30))
-    deep = _filter(white, (low_pass(POINTS, corner, order) + hiss) * colour(rng, POINTS, 5))
+    deep = filtered(white, (low_pass(POINTS, corner, order) + hiss) * colour(rng, POINTS, 5))
     gusts = rng.curve(seconds(white.shape[0]) * rng.log_uniform(0.3, 6))
     return deep * amplitude(10 * rng.uniform() ** 2 * gusts)
 
@@ -75,8 +71,22 @@ def _hum(rng: Draws, white: Array, talkers: Array) -> Array:
     corner, order = rng.log_uniform(100, 3000), rng.uniform(0.5, 2.5)
     uneven = amplitude(12 * rng.curve(hertz(POINTS) / 130))
     response = low_pass(POINTS, corner, order) * colour(rng, POINTS, 8) * uneven
-    hiss = _filter(white, low_pass(POINTS, corner, 0.7) * colour(rng, POINTS, 6))
-    return _filter(buzz(pitch), response) + amplitude(rng.uniform(-30, 8)) * hiss
+    hiss = filtered(white, low_pass(POINTS, corner, 0.7) * colour(rng, POINTS, 6))
+    return filtered(buzz(pitch), response) + amplitude(rng.uniform(-30, 8)) * hiss
+
+
+def _buzz(rng: Draws, white: Array, talkers: Array) -> Array:
+    """Ground loops and dimmers: every harmonic of the mains or of twice it, at any phases."""
+    samples = white.shape[0]
+    mains = jnp.array([50.0, 60, 100, 120])[rng.uniform(0, 4).astype(jnp.int32)]
+    drift = rng.log_uniform(1e-4, 0.015) * rng.curve(seconds(samples) * rng.log_uniform(0.05, 0.5))
+    number = hertz(samples // 2 + 1) / mains
+    nearest = jnp.round(number).astype(jnp.int32)
+    uneven = amplitude(10 * rng.uniform() ** 2 * white[nearest + 200])
+    hollow = jnp.where(rng.chance(0.25) & (nearest % 2 == 0), 0.15, 1)
+    turn = jnp.exp(1j * np.pi * rng.chance(0.7) * white[nearest])
+    response = jnp.maximum(number, 1) ** -rng.uniform(0.1, 1.4) * uneven * hollow * turn
+    return jnp.fft.irfft(jnp.fft.rfft(buzz(mains * jnp.exp(drift))) * response, samples)
 
 
 def _whistle(rng: Draws, white: Array, talkers: Array) -> Array:
@@ -86,7 +96,7 @@ def _whistle(rng: Draws, white: Array, talkers: Array) -> Array:
     glide = rng.chance(0.7) * rng.curve(seconds(samples) * rng.log_uniform(0.4, 20))
     pitch = rng.log_uniform(450, 4500) * jnp.exp(rng.uniform(0, 0.4) * glide)
     gate = jnp.clip(200 * jnp.minimum(age, rng.log_uniform(0.04, 1.5) - age), 0, 1)
-    tone = _filter(buzz(pitch), low_pass(POINTS, pitch[0], rng.uniform(0.5, 4)))
+    tone = filtered(buzz(pitch), low_pass(POINTS, pitch[0], rng.uniform(0.5, 4)))
     return echo(rng, tone * gate * amplitude(rng.uniform(-6, 0, 64))[event], white, 0.7)
 
 
@@ -151,7 +161,7 @@ def _babble(rng: Draws, white: Array, talkers: Array) -> Array:
     crowd = echo(rng, crowd, white, 0.6 + 2 / count)
     # From afar: more echoes, and less treble.
     far = echo(rng, jnp.roll(crowd, samples // 3) + crowd, white[::-1], 1)
-    far = _filter(far, low_pass(POINTS, rng.log_uniform(600, 4000), rng.uniform(0.3, 1.5)))
+    far = filtered(far, low_pass(POINTS, rng.log_uniform(600, 4000), rng.uniform(0.3, 1.5)))
     return jnp.where(rng.chance(0.4), far, crowd)
 
 
@@ -159,7 +169,7 @@ def _hiss(rng: Draws, white: Array, talkers: Array) -> Array:
     """Amplifiers, steam and insects: most of the power lies above the voice, with a few tones."""
     time = seconds(white.shape[0])
     response = low_pass(POINTS, rng.log_uniform(500, 7000), -rng.uniform(0, 2.5))
-    hiss = _filter(white, response * colour(rng, POINTS, rng.uniform(0, 10)))
+    hiss = filtered(white, response * colour(rng, POINTS, rng.uniform(0, 10)))
     drift = rng.log_uniform(1e-3, 30) * rng.curve(time * rng.log_uniform(0.3, 3))
     phases = 2 * np.pi * ((rng.uniform(1000, 7900, 3, 1) * time + drift) % 1)
     tones = (rng.chance(0.3, 3) * amplitude(rng.uniform(-20, 20, 3))) @ jnp.sin(phases)
@@ -171,7 +181,7 @@ def _crackle(rng: Draws, white: Array, talkers: Array) -> Array:
     """Rain, fire, paper and old records: pops of very uneven size, from a few to a shower."""
     samples = white.shape[0]
     surge = amplitude(rng.uniform(0, 20) * rng.curve(seconds(samples) * rng.log_uniform(0.5, 10)))
-    total = amplitude(rng.uniform(-35, 0)) * _filter(white, colour(rng, POINTS, 12))
+    total = amplitude(rng.uniform(-35, 0)) * filtered(white, colour(rng, POINTS, 12))
     for index in range(1, 3):
         chances, sizes, signs = (jnp.roll(white, 997 * index * k) for k in (1, 3, 7))
         struck = jnp.abs(chances) < surge * rng.log_uniform(2, 1500) / RATE
@@ -199,7 +209,7 @@ def _chirps(rng: Draws, white: Array, talkers: Array) -> Array:
         overtone = amplitude(rng.uniform(-40, -5)) * (pitch < RATE / 4) * jnp.sin(2 * phase)
         phrase = amplitude(rng.uniform(0, 25) * (rng.curve(time * rng.log_uniform(0.6, 3)) - 0.5))
         total += phrase * jnp.sin(np.pi * through) * (jnp.sin(phase) + overtone)
-    air = amplitude(rng.uniform(-45, -10)) * _filter(white, colour(rng, POINTS, 12))
+    air = amplitude(rng.uniform(-45, -10)) * filtered(white, colour(rng, POINTS, 12))
     return unit(echo(rng, total, white, 0.8)) + air
 
 
@@ -213,23 +223,24 @@ def _bursts(rng: Draws, white: Array, talkers: Array) -> Array:
         envelope = jnp.minimum(age / attack, 1) * jnp.exp(-age / decay)
         rough = rng.uniform(0, 8) * rng.curve(seconds(samples) * rng.log_uniform(8, 60))
         tilt = low_pass(POINTS, rng.log_uniform(80, 6000), rng.uniform(-0.7, 1.8))
-        puff = _filter(jnp.roll(white, 5000 * index), tilt * colour(rng, POINTS, 16))
+        puff = filtered(jnp.roll(white, 5000 * index), tilt * colour(rng, POINTS, 16))
         total += puff * envelope * amplitude(rng.uniform(-18, 0, 64)[event] + rough)
     return echo(rng, total, white, 0.5)
 
 
 _SOURCES = {
-    "texture": (_texture, 0.17),
-    "rumble": (_rumble, 0.06),
-    "hum": (_hum, 0.04),
+    "texture": (_texture, 0.16),
+    "rumble": (_rumble, 0.055),
+    "hum": (_hum, 0.03),
+    "buzz": (_buzz, 0.05),
     "whistle": (_whistle, 0.02),
-    "clatter": (_clatter, 0.09),
+    "clatter": (_clatter, 0.085),
     "hiss": (_hiss, 0.04),
-    "crackle": (_crackle, 0.05),
+    "crackle": (_crackle, 0.045),
     "chirps": (_chirps, 0.035),
     "bursts": (_bursts, 0.045),
-    "tune": (_tune, 0.09),
-    "band": (_band, 0.11),
+    "tune": (_tune, 0.08),
+    "band": (_band, 0.105),
     "babble": (_babble, 0.25),
 }
 SHARES = np.array([share for _, share in _SOURCES.values()])
@@ -242,12 +253,25 @@ def generate_noise(
 ) -> Float[Array, " samples"]:
     """Make one noise with an RMS of one, as long as the clean `talkers` that babble is made of.
 
-    `kind` is one of `KINDS`, or None to draw one. For many noises prefer `jax.lax.map` to
-    `jax.vmap`, which would compute every kind for each.
+    Args:
+        key: A JAX random key.
+        talkers: Clean speech at 16 kHz, talkers by samples.
+        kind: One of `KINDS`, or None to draw one. Under `jax.vmap` name a kind, since a drawn
+            one would compute every kind for each noise.
+
+    Returns:
+        The noise's samples.
     """
     if kind not in (None, *KINDS):
         raise InputError(f"no noise is called {kind!r}; choose from {', '.join(KINDS)}")
     return _generate(key, talkers, -1 if kind is None else KINDS.index(kind))
+
+
+def generate_noises(
+    keys: Array, talkers: Float[Array, "talkers samples"], kind: Array
+) -> Float[Array, "keys samples"]:
+    """A batch of noises of `KINDS[kind]`. Only that kind is computed."""
+    return jax.lax.map(lambda key: _generate(key, talkers, kind), keys)
 
 
 @jax.jit

@@ -39,6 +39,18 @@ def draw_room(rng: Draws) -> Room:
     return Room(rng.log_uniform(0.15, 1.8), rng.log_uniform(1, 2.5), drr)
 
 
+def generate_rooms(keys: Array) -> Float[Array, "keys 2 samples"]:
+    """Rooms, each heard from two places. Every response has a peak of one."""
+
+    def places(key: Array) -> Array:
+        details, *others = jax.random.split(key, 3)
+        room = draw_room(Draws(details, 8))
+        responses = jax.vmap(impulse_response, (0, None))(jnp.stack(others), room)
+        return responses / abs(responses).max(1, keepdims=True)
+
+    return jax.lax.map(places, keys)
+
+
 def impulse_response(key: Array, room: Room) -> Float[Array, " samples"]:
     """An impulse, a gap, a few strong reflections, and a tail that grows dense as it decays."""
     details, noise, chances = jax.random.split(key, 3)

@@ -1,165 +1,142 @@
-"""Scenes of one or two talkers, each with a sample of the voice to keep."""
+"""Scenes of one or two talkers, each with an enrolment of the voice to keep."""
 
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from wmjax.errors import InputError
 from wmjax.signal.stft import RATE
-from wmjax.simulate.dataset import (
-    SAMPLES,
-    STYLE_LIFT,
-    Example,
-    MixtureDataset,
-    draw_key,
-    in_a_style,
-    stretched,
-    turns,
-)
-from wmjax.simulate.mixing import Mixture, MixtureConfig, mix
+from wmjax.simulate import cuts
+from wmjax.simulate.acoustics import amplitude
+from wmjax.simulate.dataset import MixtureDataset
+from wmjax.simulate.draws import Draws
+from wmjax.simulate.faults import with_faults
+from wmjax.simulate.mixing import Mixture, MixtureConfig, Sources, mix
+from wmjax.simulate.speech import SAMPLES, TRAINING, VALIDATION, Recording, Speakers
 
 if TYPE_CHECKING:
-    from jaxtyping import ArrayLike, Bool, Float
+    from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-# In 48ths. A talker's sample is played at the talker's speed, so each speed is another voice.
-_SPEEDS = np.array([40, 42, 44, 45, 48, 48, 48, 50, 52, 54, 56])
-_LEAST = 2 * SAMPLES // 48 * _SPEEDS.max()
-_TRIES, _CANDIDATES = 8, 6
-# Each thread asks for its scene twice.
-_SCENES = 32
-_SAMPLE = MixtureConfig(low_snr=0.0, noiseless=0.4, infrasound=0.1)
-# The dB by which noise is lower behind a sample, and behind two talkers.
-_SAMPLE_LIFT, _PAIR_LIFT = 13.0, 7.0
+    from wmjax.simulate.bank import Bank
+    from wmjax.simulate.speech import Audio
+
+# The dB by which the SNR rises behind an enrolment, and behind two talkers.
+_ENROLMENT_LIFT, _PAIR_LIFT = 13.0, 7.0
+_CANDIDATES = 6
+_ENROLLABLE = 2 * SAMPLES * 7 // 6
 
 
 class Extraction(NamedTuple):
-    """A mixture whose `clean` is the talker of `sample`, and silent if that talker is absent."""
+    """A mixture whose `clean` is the talker of `enrolment`, and silent if that talker is absent."""
 
     clean: Float[ArrayLike, "*mixtures samples"]
     noisy: Float[ArrayLike, "*mixtures samples"]
-    sample: Float[ArrayLike, "*mixtures sample"]
+    enrolment: Float[ArrayLike, "*mixtures piece"]
     overlapped: Bool[ArrayLike, "*mixtures"]
 
 
-class _Talker(NamedTuple):
-    speech: np.ndarray
-    sample: np.ndarray
-    speaker: str
-
-
 class TalkerDataset(MixtureDataset):
-    """Mixtures for target speaker extraction. Speakers with under 7.2 s are passed over.
-
-    A scene of two talkers serves for two numbers in a row, once for each, so that a batch
-    differs in nothing but the sample. A sample has its own channel, room and noise.
-    """
+    """Mixtures for target speaker extraction. Speakers with under 7.2 s are passed over."""
 
     def __init__(
         self,
-        sentences: Iterable[tuple[np.ndarray, str]],
+        sentences: Iterable[tuple[Audio, str]],
         recorded: Sequence[np.ndarray] = (),
         seed: int = 0,
         rooms: Sequence[np.ndarray] = (),
     ) -> None:
         super().__init__(sentences, recorded, seed, rooms=rooms)
-        training, validation = (
-            {
-                who: each
-                for who, each in self._split.by_speaker(part).items()
-                if _size(each) >= _LEAST
-            }
-            for part in range(2)
-        )
-        if len(training) < 2 or not validation:
-            seconds = _LEAST / RATE
+        self.scene = one_voice
+
+    def _split(self, recordings: list[Recording], seed: int) -> Speakers:
+        totals: dict[str, int] = {}
+        for audio, speaker in recordings:
+            totals[speaker] = totals.get(speaker, 0) + len(audio)
+        enough = {speaker for speaker, total in totals.items() if total >= _ENROLLABLE}
+        if len(enough) < 3:
+            seconds = _ENROLLABLE / RATE
             raise InputError(f"needs three speakers or more, with {seconds:.1f} s of speech each")
-        self._speakers = training, validation if len(validation) > 1 else training | validation
         # By duration, a few long readers would be most of the voices.
-        shares = [np.sqrt([*map(_size, part.values())]) for part in self._speakers]
-        self._shares = [each / each.sum() for each in shares]
-        self._scene = functools.lru_cache(_SCENES)(self._make_scene)
-
-    def _draw(self, part: int, number: int, config: MixtureConfig, pieces: int) -> Example:
-        return self._scene(part, number // 2, config, pieces)[number % 2]
-
-    def _make_scene(
-        self, part: int, index: int, config: MixtureConfig, pieces: int
-    ) -> list[Example]:
-        rng = np.random.default_rng([self._seed, part, index])
-        samples, config = pieces * SAMPLES, dataclasses.replace(config, noiseless=config.quiet)
-        talkers = self._pair(rng, part, samples, alike=rng.random() < config.alike)
-
-        def mixed(speech: np.ndarray, config: MixtureConfig, lift: float) -> Mixture:
-            noises = self._noises(rng, part, 2 * index, speech.shape[-1] // SAMPLES)
-            return mix(draw_key(rng), speech, noises, config, lift, self._own_room(rng))
-
-        elsewhere = dataclasses.replace(
-            _SAMPLE, rooms=config.sample_rooms, microphones=config.sample_microphones
-        )
-        voices = [mixed(talker.sample, elsewhere, _SAMPLE_LIFT).noisy for talker in talkers]
-        if rng.random() < config.rivals:
-            speech = np.stack([talker.speech for talker in talkers])
-            if rng.random() < config.turns:
-                speech *= turns(rng, samples)
-            if rng.random() < config.bare:
-                config = dataclasses.replace(config, rooms=0.0, noiseless=1.0)
-            both, noisy = mixed(speech, config, _PAIR_LIFT)
-            made = [
-                Extraction(x, noisy, v, np.True_)
-                for x, v in zip(np.asarray(both), voices, strict=True)
-            ]
-        else:
-            made = []
-            for own, (speech, _, _) in enumerate(talkers):
-                absent, styled = rng.random(2) < (config.absent, config.styles)
-                spoken = in_a_style(rng, speech) if styled else speech
-                clean, noisy = mixed(spoken, config, STYLE_LIFT * styled)
-                clean = np.asarray(clean) * (not absent)
-                made.append(Extraction(clean, noisy, voices[own ^ int(absent)], np.False_))
-        return [Example(each, talker.speaker) for each, talker in zip(made, talkers, strict=True)]
-
-    def _pair(
-        self, rng: np.random.Generator, part: int, samples: int, alike: bool
-    ) -> tuple[_Talker, _Talker]:
-        speakers = [*self._speakers[part]]
-        count = min(1 + _CANDIDATES, len(speakers)) if alike else 2
-        names = rng.choice(speakers, count, replace=False, p=self._shares[part])
-        first, *others = (self._talker(rng, part, str(name), samples) for name in names)
-        octave = _octave(first.speech)
-        return first, min(others, key=lambda other: abs(_octave(other.speech) - octave))
-
-    def _talker(self, rng: np.random.Generator, part: int, name: str, samples: int) -> _Talker:
-        """Two cuts that do not overlap, unless the speaker has too little for a long mixture."""
-        sentences, speed = self._speakers[part][name], rng.choice(_SPEEDS)
-        spoken, sampled = (length // 48 * speed for length in (samples, SAMPLES))
-        for _ in range(_TRIES):
-            chosen: list[np.ndarray] = []
-            for index in rng.permutation(len(sentences)):
-                if len(chosen) < 3 or _size(chosen) < spoken + sampled:
-                    chosen.append(sentences[index])
-            ring = np.concatenate(chosen)
-            start, gap = rng.integers([len(ring), max(len(ring) - spoken - sampled, 0) + 1])
-            speech, sample = (
-                ring.take(np.arange(first, first + length), mode="wrap").astype(np.float32)
-                for first, length in ((start, spoken), (start + spoken + gap, sampled))
-            )
-            if speech.std() > 0.45 and sample.std() > 0.6:
-                break
-        return _Talker(stretched(speech, samples), stretched(sample, SAMPLES), name)
+        speakers = Speakers((x for x in recordings if x.speaker in enough), seed, balanced=True)
+        if len(speakers.parts[VALIDATION]) < 2:  # A held-out speaker needs an interferer.
+            speakers.parts[VALIDATION] += speakers.parts[TRAINING]
+        return speakers
 
 
-def _octave(speech: Float[np.ndarray, " samples"]) -> float:
-    """The median pitch of the loudest 48 ms frames, from 67 to 444 Hz, in octaves over 1 Hz."""
-    frames = speech[::2].reshape(-1, 384)
-    loud = frames[frames.var(1).argsort()[-24:]] * np.hanning(384)
-    periods = 18 + np.fft.irfft(np.abs(np.fft.rfft(loud, 768)))[:, 18:120].argmax(1)
-    return float(np.median(np.log2(RATE / 2 / periods)))
+def one_voice(
+    bank: Bank, key: Array, number: ArrayLike, config: MixtureConfig, pieces: int
+) -> tuple[Extraction, Array]:
+    """A talker to keep, with an enrolment that has its own channel, room and noise.
+
+    Two numbers in a row share a scene of two talkers, once with each as the target, so that
+    the two examples differ in nothing but the enrolment.
+    """
+    scene, own = jnp.divmod(number, 2)
+    choices, acoustics, elsewhere, faults = jax.random.split(jax.random.fold_in(key, scene), 4)
+    shared, samples = Draws(choices, 256), pieces * SAMPLES
+    rows = _pair(shared, bank, shared.chance(config.alike))
+    talkers, enrolments = map(
+        jnp.stack, zip(*(cuts.spoken(shared, bank, row, samples) for row in rows), strict=True)
+    )
+    overlapped = shared.chance(config.rivals)
+    bare = overlapped & shared.chance(config.bare)
+    both = talkers * jnp.where(shared.chance(config.turns), cuts.turns(shared, samples), 1)
+    both *= amplitude(shared.uniform(-3, 3, 2).sum() * np.array([[1], [-1]]))
+
+    # A lone talker's two examples have nothing in common.
+    choices, acoustics = (jax.random.fold_in(x, ~overlapped * own) for x in (choices, acoustics))
+    rng = Draws(choices, 256)
+    absent, styled, faint = (
+        ~overlapped & rng.chance(x) for x in (config.absent, config.styles, config.faint)
+    )
+    lone = cuts.in_style(rng, bank, talkers[own], styled) * (jnp.arange(2) == own)[:, None]
+    lone *= jnp.where(rng.chance(1 - (1 - config.pauses) ** pieces), cuts.pause(rng, samples), 1)
+    snr = (
+        cuts.snr(rng, config)
+        + _PAIR_LIFT * overlapped
+        + cuts.STYLE_LIFT * styled
+        + faint * rng.uniform(12, 28)
+    )
+    sources = Sources(
+        jnp.where(overlapped, both, lone),
+        cuts.noise_layers(rng, bank, pieces),
+        cuts.room(rng, bank),
+        snr,
+    )
+    here = dataclasses.replace(
+        config, rooms=~bare * config.rooms, noiseless=jnp.maximum(bare, config.quiet)
+    )
+    clean, noisy = mix(acoustics, sources, here)
+    level = amplitude(-(rng.chance(config.distant) * rng.uniform(4, 26)))
+    mixture = Mixture(level * clean[own] * ~absent, level * noisy)
+    mixture = with_faults(faults, mixture, config, ~overlapped & rng.chance(config.clipping))
+
+    there = dataclasses.replace(
+        config,
+        rooms=config.sample_rooms,
+        microphones=config.sample_microphones,
+        noiseless=0.4,
+    )
+    snr = rng.uniform(-5, 30) + _ENROLMENT_LIFT
+    sources = Sources(
+        enrolments[own ^ absent][None],
+        cuts.noise_layers(rng, bank, 1),
+        cuts.room(rng, bank)[:1],
+        snr,
+    )
+    enrolment = mix(jax.random.fold_in(elsewhere, own), sources, there).noisy
+    return Extraction(*mixture, enrolment, overlapped), bank.shelves.speech.speaker[rows[own]]
 
 
-def _size(sentences: Sequence[np.ndarray]) -> int:
-    return sum(map(len, sentences))
+def _pair(rng: Draws, bank: Bank, alike: Array) -> Int[Array, " 2"]:
+    """The rows of two speakers. If they are `alike`, the second is the nearest in pitch of six."""
+    audio, _, speaker, octave = bank.shelves.speech
+    first = bank.choose(rng, audio)
+    others = bank.choose(rng, audio, _CANDIDATES, allowed=speaker != speaker[first])
+    return jnp.stack([first, others[alike * jnp.argmin(abs(octave[others] - octave[first]))]])

@@ -32,6 +32,7 @@ class Delivery(NamedTuple):
         breath: The share of noise in a vowel at 4 kHz, in amplitude. It falls towards 0 Hz.
         loudness: A gain at each sample.
         tilt: In dB for each octave.
+        unsteady: A factor on the natural wavering of pitch and loudness.
     """
 
     pitch: Float[Array, " samples"]
@@ -39,6 +40,7 @@ class Delivery(NamedTuple):
     breath: ArrayLike
     loudness: ArrayLike = 1.0
     tilt: ArrayLike = 0.0
+    unsteady: ArrayLike = 1.0
 
 
 def song(rng: Draws, samples: int, beat: ArrayLike | None = None) -> Delivery:
@@ -59,9 +61,14 @@ def _held(rng: Draws, samples: int) -> Delivery:
     """One vowel on one note, as in a hum, a hesitation or a voice clinic."""
     time = seconds(samples)
     vibrato = 0.04 * rng.uniform() ** 3 * jnp.sin(time * rng.uniform(28, 42))
-    pitch = rng.log_uniform(80, 500) * jnp.exp(vibrato + rng.uniform(0, 0.03) * rng.curve(time))
-    breath, tilt = rng.log_uniform(0.02, 0.6), rng.uniform(-5, 2)
-    return Delivery(pitch, rng.log_uniform(60, 3000), breath, 1.0, tilt)
+    centre, drift = rng.log_uniform(80, 500), rng.uniform(0, 0.03) * rng.curve(time)
+    # A tuned voice is dead steady. At the pitch of the mains, that would be buzz.
+    unsteady = jnp.where(rng.chance(0.4) & (centre > 130), 0.0, 1.0)
+    pitch = centre * jnp.exp(unsteady * (vibrato + drift))
+    breath, tilt = rng.log_uniform(0.02, 0.6) * (0.2 + 0.8 * unsteady), rng.uniform(-5, 2)
+    return Delivery(
+        pitch, rng.log_uniform(60, 3000) / (unsteady + 0.01), breath, 1.0, tilt, unsteady
+    )
 
 
 def _shout(rng: Draws, samples: int) -> Delivery:
@@ -92,11 +99,11 @@ def _whisper(rng: Draws, samples: int) -> Delivery:
 
 
 _STYLES = {
-    "song": (song, 0.48),
-    "held": (_held, 0.13),
+    "song": (song, 0.43),
+    "held": (_held, 0.2),
     "shout": (_shout, 0.16),
     "laugh": (_laugh, 0.1),
-    "whisper": (_whisper, 0.13),
+    "whisper": (_whisper, 0.11),
 }
 STYLES = tuple(_STYLES)
 STYLE_SHARES = np.array([share for _, share in _STYLES.values()])
@@ -137,13 +144,13 @@ def vocode(rng: Draws, speech: Float[Array, " samples"], delivery: Delivery) -> 
     white = jax.random.normal(jax.random.key(rng.uniform(0, 2**24).astype(jnp.int32)), (samples,))
     waver = rng.log_uniform(0.002, 0.02) * rng.curve(time * rng.uniform(5, 14))
     jitter = rng.log_uniform(0.001, 0.012) * interpolate(white, time * 120)
-    pitch = delivery.pitch * jnp.exp(waver + jitter)
+    pitch = delivery.pitch * jnp.exp(delivery.unsteady * (waver + jitter))
     source = safe.root(1 - breath**2) * stft(buzz(pitch), _GRID) + breath * stft(white, _GRID)
     source *= low_pass(_GRID.bins, 0.7 * pitch.min(), -4)
     voice = istft(source * _minimum_phase(slowed), samples, _GRID)
     shimmer = rng.uniform(0, 0.8) * interpolate(white[::-1], time * 60)
     dynamics = rng.uniform(0, 5) * rng.curve(time * rng.uniform(1, 4))
-    return unit(voice * delivery.loudness * amplitude(shimmer + dynamics))
+    return unit(voice * delivery.loudness * amplitude(delivery.unsteady * (shimmer + dynamics)))
 
 
 def _minimum_phase(log_magnitude: Float[Array, "frames bins"]) -> Array:

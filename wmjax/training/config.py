@@ -1,4 +1,4 @@
-"""How `learned` is trained: a recipe of stages, each with a model and its training."""
+"""How a network is trained: a recipe of stages, each with a model and its training."""
 
 from __future__ import annotations
 
@@ -17,6 +17,10 @@ from wmjax.training.losses import LossConfig
 
 Config = TypeVar("Config")
 
+_LOSS = LossConfig(
+    wide_band=1.0, spectral=4.0, si_sdr=0.04, erasure=3.0, waveform=0.04, residual=0.0125
+)
+
 
 @dataclass(frozen=True)
 class TrainConfig:
@@ -25,8 +29,8 @@ class TrainConfig:
     Attributes:
         rounds: Of 25 steps each.
         batch: The mixtures in a step.
-        groups: They are split into so many, which the cores share. This bounds what one hard
-            mixture can do to a step, since each group is clipped.
+        groups: They are split into so many, and each group's gradient is clipped. This bounds
+            what one hard mixture can do to a step.
         pieces: Their length, in pieces of 49,152 samples: about 3 s at 16 kHz.
         long: The share of rounds whose mixtures are four times as long, and a quarter as many.
         rate: Muon's learning rate, after 100 steps of warm-up.
@@ -35,6 +39,8 @@ class TrainConfig:
         weight_decay: Each step takes this times the rate off the weights.
         clip: The greatest norm of a group's gradient, and of their sum. A few mixtures have ten
             times the usual.
+        top_ups: The bank gets so many in each round, each with five minutes of speech.
+        bfloat16: With 1, the network's matrix products round their inputs to bfloat16.
     """
 
     rounds: int = 700
@@ -47,13 +53,17 @@ class TrainConfig:
     last_rate: float = 0.0
     weight_decay: float = 0.04
     clip: float = 2.5
+    top_ups: int = 1
+    bfloat16: int = 0
     mixture: MixtureConfig = MixtureConfig()  # noqa: RUF009
-    loss: LossConfig = LossConfig()  # noqa: RUF009
+    loss: LossConfig = _LOSS
 
     def __post_init__(self) -> None:
-        for name in ("rounds", "batch", "groups", "pieces"):
+        for name in ("rounds", "batch", "groups", "pieces", "top_ups"):
             if getattr(self, name) < 1:
                 raise InputError(f"{name} must be at least 1")
+        if self.bfloat16 not in (0, 1):
+            raise InputError("bfloat16 must be 0 or 1")
         if self.clip <= 0:
             raise InputError("clip must be above 0")
         shares = {

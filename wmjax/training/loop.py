@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from wmjax.errors import InputError
 
-_CHECKS, _LEAST_GAP = 6, 20
+# A stage is validated six times, but every 20 to 50 rounds.
+_CHECKS, _LEAST_GAP, _MOST_GAP = 6, 20, 50
 
 
 class Stage(NamedTuple):
@@ -17,14 +18,14 @@ class Stage(NamedTuple):
     Attributes:
         start: `start(params)` returns them as the stage trains them, and its optimiser's state.
         advance: `advance(params, state, round)` returns both anew, and the training loss.
-        validate: `validate(params)` returns the loss on the held-out speakers.
+        validate: `validate(params)` returns scores on the held-out speakers, "loss" among them.
     """
 
     name: str
     rounds: int
     start: Callable[[Any], tuple[Any, Any]]
     advance: Callable[[Any, Any, int], tuple[Any, Any, float]]
-    validate: Callable[[Any], float]
+    validate: Callable[[Any], dict[str, float]]
 
 
 class Point(NamedTuple):
@@ -33,7 +34,7 @@ class Point(NamedTuple):
     stage: int
     round: int
     training: float | None
-    validation: float | None
+    validation: dict[str, float] | None
 
 
 class Progress(NamedTuple):
@@ -57,10 +58,8 @@ def train_loop(stages: Sequence[Stage], progress: Progress) -> Iterator[Progress
                 params, state, training = stage.advance(params, state, done - 1)
                 if not math.isfinite(training):
                     raise InputError(f"the loss is {training} in round {done}; try a lower rate")
-            due = (
-                done % max(math.ceil(stage.rounds / _CHECKS), _LEAST_GAP) == 0
-                or done == stage.rounds
-            )
+            gap = min(max(math.ceil(stage.rounds / _CHECKS), _LEAST_GAP), _MOST_GAP)
+            due = done % gap == 0 or done == stage.rounds
             curve = (*curve, Point(index, done, training, stage.validate(params) if due else None))
             yield Progress(params, state, curve)
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from wmjax.signal import safe
-from wmjax.signal.stft import HALF_OVERLAP, TREBLE_RATE, Grid, power, stft
+from wmjax.signal.stft import FULL_BAND_RATE, HALF_OVERLAP, Grid, power, stft
 from wmjax.training.disturbance import TELEPHONE, WIDE_BAND, disturbance
-from wmjax.training.stoi import envelope_correlation, third_octaves
+from wmjax.training.stoi import envelope_correlation, stoi, third_octaves
 
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Bool, Complex, Float
@@ -30,6 +32,9 @@ class LossConfig:
         erasure: `erasure`, the speech that was lost.
         snr: Against a second talker: each dB of SNR below 30.
         overlapped: The factor on all the other terms there.
+        waveform: Each dB of SNR below 35. Unlike SI-SDR, it holds the level.
+        residual: A network's target keeps this share of the noise's amplitude beside speech.
+            Against dead silence, the disturbances reward bands of noise that mask the rest.
     """
 
     telephone: float = 0.3
@@ -40,6 +45,8 @@ class LossConfig:
     erasure: float = 2.0
     snr: float = 0.3
     overlapped: float = 0.12
+    waveform: float = 0.0
+    residual: float = 0.0
 
 
 def si_sdr(clean: Float[Array, " samples"], estimate: Float[Array, " samples"]) -> Float[Array, ""]:
@@ -47,6 +54,12 @@ def si_sdr(clean: Float[Array, " samples"], estimate: Float[Array, " samples"]) 
     target = clean * safe.divide(jnp.sum(clean * estimate), jnp.sum(clean * clean))
     kept, error = jnp.sum(target**2), jnp.sum((estimate - target) ** 2)
     return 10 * (jnp.log10(kept + 1e-12) - jnp.log10(error + 1e-8 * kept + 1e-12))
+
+
+def _shortfall(clean: Array, estimate: Array, most: float) -> Float[Array, ""]:
+    """The dB by which the SNR lies below `most`, which it approaches softly."""
+    error = jnp.mean((clean - estimate) ** 2) / (jnp.mean(clean**2) + 1e-6)
+    return most + 10 * jnp.log10(error + 10 ** (-most / 10))
 
 
 def spectral_distance(
@@ -68,15 +81,42 @@ def spectral_distance(
 
 
 def erasure(clean: Float[Array, " frames"], estimate: Float[Array, " frames"]) -> Float[Array, ""]:
-    """The mean square of each speech frame's fall in energy beyond 3 dB, in bels.
+    """The mean square of each speech frame's fall in energy beyond 3 dB, in bels."""
+    return _over_speech(clean, jnp.maximum(_fall(clean, estimate) - 0.3, 0) ** 2)
 
-    A frame is speech within 15 dB of the loudest in the second around it, and 35 dB of all, so a
-    quiet talker counts as much as a loud one.
+
+def scores(
+    clean: Float[Array, " samples"], estimate: Float[Array, " samples"]
+) -> dict[str, Float[Array, ""]]:
+    """STOI, SI-SDR in dB, and the percentage of speech that fell by 10 dB; NaN for silence."""
+    heard = HALF_OVERLAP.hertz() > 100
+    wanted, found = (power(stft(audio, HALF_OVERLAP)) @ heard for audio in (clean, estimate))
+    values = {
+        "stoi": stoi(clean, estimate),
+        "si_sdr": si_sdr(clean, estimate),
+        "erased": 100 * _over_speech(wanted, _fall(wanted, found) > 1),
+    }
+    return {name: jnp.where(clean.any(), value, jnp.nan) for name, value in values.items()}
+
+
+def mean_scores(rows: Sequence[Mapping[str, ArrayLike]]) -> dict[str, float]:
+    """Average mixtures' "loss" and `scores`, each over the mixtures that have it."""
+    names = (name for name in ("loss", "stoi", "si_sdr", "erased") if name in rows[0])
+    return {name: float(np.nanmean([row[name] for row in rows])) for name in names}
+
+
+def _fall(clean: Array, estimate: Array) -> Float[Array, " frames"]:
+    return jnp.log10(clean + 1e-9) - jnp.log10(estimate + 1e-4 * clean + 1e-9)
+
+
+def _over_speech(clean: Float[Array, " frames"], values: Array) -> Float[Array, ""]:
+    """The mean over frames within 15 dB of the loudest in the second around them, and 35 of all.
+
+    A quiet talker thus counts as much as a loud one.
     """
     nearby = jax.lax.reduce_window(clean, 0.0, jax.lax.max, (63,), (1,), "SAME")
     speech = (clean > 10**-1.5 * nearby) & (clean > 10**-3.5 * clean.max())
-    fall = jnp.log10(clean + 1e-9) - jnp.log10(estimate + 1e-4 * clean + 1e-9)
-    return jnp.sum(speech * jnp.maximum(fall - 0.3, 0) ** 2) / jnp.maximum(speech.sum(), 1)
+    return jnp.sum(speech * values) / jnp.maximum(speech.sum(), 1)
 
 
 def speech_loss(
@@ -99,9 +139,11 @@ def speech_loss(
         + config.wide_band * disturbance(wanted, found, WIDE_BAND)
         + config.envelope * (1 - envelope_correlation(due, heard, speaking, span=24, stride=6))
         + config.si_sdr * jnp.maximum(35 - si_sdr(clean, estimate), 0)
+        + config.waveform * _shortfall(clean, estimate, 35)
         + config.erasure * erasure(wanted @ (hertz > 100), found @ (hertz > 100))
     )
-    return clean.any() * of_speech + config.spectral * jnp.sqrt(spectral_distance(*spectra) + 1e-4)
+    # With a smaller constant, ever deeper silence would pay as well as keeping a faint talker.
+    return clean.any() * of_speech + config.spectral * jnp.sqrt(spectral_distance(*spectra) + 4e-3)
 
 
 def extraction_loss(
@@ -115,17 +157,16 @@ def extraction_loss(
     The other terms hardly tell one voice from another, and SI-SDR has no bound on a wrong one.
     """
     usual = speech_loss(clean, estimate, config)
-    error = jnp.mean((clean - estimate) ** 2) / (jnp.mean(clean**2) + 1e-6)
-    shortfall = 30 + 10 * jnp.log10(error + 1e-3)
+    shortfall = _shortfall(clean, estimate, 30)
     return jnp.where(overlapped, config.overlapped * usual + config.snr * shortfall, usual)
 
 
-def treble_loss(
+def high_band_loss(
     clean: Float[Array, " samples"], estimate: Float[Array, " samples"]
 ) -> Float[Array, ""]:
     """For 48 kHz: the relative error above 7.5 kHz, in bels, linear and compressed."""
     grid = Grid(1024, 512, 1024)
-    high = int((grid.hertz(TREBLE_RATE) < 7500).sum())
+    high = int((grid.hertz(FULL_BAND_RATE) < 7500).sum())
     wanted, found = (stft(audio, grid)[:, high:] for audio in (clean, estimate))
     energy = power(wanted).mean() + 1e-3
     linear = jnp.log10(power(wanted - found).mean() / energy + 1e-3)

@@ -16,10 +16,11 @@ from wmjax.methods.overrides import with_values
 from wmjax.methods.params import named_leaves
 from wmjax.methods.table import NETWORK_NAMES
 from wmjax.network.grow import check_growth
-from wmjax.network.network import init
-from wmjax.signal.stft import RATE, TREBLE_RATE
+from wmjax.network.network import Network, init
+from wmjax.signal.stft import FULL_BAND_RATE, RATE
 from wmjax.training.config import read_recipe
-from wmjax.training.network import STEPS, network_stage
+from wmjax.training.network import network_stage
+from wmjax.training.program import STEPS
 from wmjax.training.tuner import chosen_leaves, tuning_stage
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def plan(
 ) -> Plan:
     """Check the choices, before any audio is read. `schedule` may set rounds, batch and rate."""
     values = values or {}
-    if method.name in NETWORK_NAMES:
+    if isinstance(getattr(method.params(), "network", None), Network):
         overrides = {f"train.{name}": value for name, value in schedule.items()} | dict(values)
         return _plan_networks(method, params, only, overrides, config, seed)
     networks = ", ".join(NETWORK_NAMES)
@@ -94,11 +95,11 @@ def _plan_networks(
     firsts = np.cumsum([0, *(each.train.rounds * STEPS * each.train.batch for each in recipe)])
     chosen = {int(firsts[i]): each for i, each in enumerate(recipe) if each.name in (only or names)}
 
-    if params is None and method.name != LEARNED.name:
+    afresh = params is None and not (method.causal or method.enrol)
+    if params is None and not afresh:
         networks["network"] = LEARNED.params().network
-    afresh = params is None and method.name == LEARNED.name
     models = {} if afresh else {part: each.config for part, each in networks.items()}
-    rates = {"network": RATE, "treble": TREBLE_RATE}
+    rates = {"network": RATE, "treble": FULL_BAND_RATE}
     for stage in chosen.values():
         if stage.model.rate != rates[stage.part]:
             raise InputError(f"the rate of {stage.part} must be {rates[stage.part]}")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -72,15 +71,12 @@ def _frames(audio: Float[Array, " samples"]) -> Float[Array, "frames width"]:
 
 
 def _resample(audio: Float[Array, " samples"]) -> Float[Array, " fewer"]:
-    """From 16 to 10 kHz, through a Kaiser low-pass with 60 dB of rejection."""
-    up, down, reach = 5, 8, 290
+    """From 16 to 10 kHz, through a Kaiser low-pass with 60 dB of rejection, in polyphase form."""
+    up, down, reach, before, width = 5, 8, 290, 60, 128
     taps = np.sinc(np.arange(-reach, reach + 1) / down) * np.kaiser(2 * reach + 1, 5.653)
-    kernel = (up * taps / taps.sum()).astype(np.float32)
-    return jax.lax.conv_general_dilated(
-        audio[None, None],
-        kernel[None, None],
-        window_strides=(down,),
-        padding=[(reach, reach + up - 1)],
-        lhs_dilation=(up,),
-        precision="highest",
-    )[0, 0]
+    distance = up * (np.arange(width)[:, None] - before) - down * np.arange(up)
+    phases = np.where(abs(distance) <= reach, taps.take(reach + distance, mode="clip"), 0)
+    starts = np.arange(0, len(audio), down)
+    frames = jnp.pad(audio, (before, width))[starts[:, None] + np.arange(width)]
+    resampled = jnp.matmul(frames, np.float32(up * phases / taps.sum()), precision="highest")
+    return resampled.ravel()[: -(-len(audio) * up // down)]

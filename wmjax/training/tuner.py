@@ -15,7 +15,7 @@ from wmjax.errors import InputError
 from wmjax.methods.params import named_leaves
 from wmjax.signal.clip import Clip, pad
 from wmjax.training.loop import Stage
-from wmjax.training.losses import LossConfig, speech_loss
+from wmjax.training.losses import LossConfig, mean_scores, scores, speech_loss
 
 if TYPE_CHECKING:
     from jaxtyping import Array
@@ -85,6 +85,10 @@ def tuning_stage(
     def loss(params: Any, evidence: Any, clean: Array) -> Array:
         return speech_loss(clean, tuning.render(method.settings, params, evidence), _LOSS)
 
+    def judged(params: Any, evidence: Any, clean: Array) -> dict[str, Array]:
+        estimate = tuning.render(method.settings, params, evidence)
+        return {"loss": speech_loss(clean, estimate, _LOSS), **scores(clean, estimate)}
+
     @functools.partial(jax.jit, static_argnums=0)
     def batch_mean(score: Callable[..., Any], params: Any, *rows: Any) -> Any:
         return jax.tree.map(
@@ -112,9 +116,9 @@ def tuning_stage(
         params, state = step(params, state, gradient)
         return params, state, float(value)
 
-    def validate(params: Any) -> float:
+    def validate(params: Any) -> dict[str, float]:
         params = _floats(params)
-        return float(np.mean([measure(loss, params, dataset.validation, n) for n in range(8)]))
+        return mean_scores([measure(judged, params, dataset.validation, n) for n in range(8)])
 
     return Stage(method.name, rounds, lambda p: (p, optimiser.init(_floats(p))), advance, validate)
 

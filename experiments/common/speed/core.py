@@ -33,6 +33,18 @@ def matching(lab: Lab) -> Iterator[dict[str, Any]]:
         yield row("render's gradient", time_call(lambda: grad(params, found), tries), *_REAL_TIME)
 
 
+def batched(lab: Lab) -> Iterator[dict[str, Any]]:
+    """`match` under `jit` and `vmap`, which is how an accelerator is kept busy."""
+    frames, batch = lab.flags.segments, lab.flags.batch
+    index = wmjax.index_corpus(generated_corpus(frames))
+    audio = jnp.stack([generated_audio(SHORTEST, seed) for seed in range(batch)])
+    search = jax.jit(jax.vmap(wmjax.match, (0, None, None)))
+    timing = time_call(lambda: search(audio, index, wmjax.Params()), lab.flags.tries)
+    yield row(
+        f"match, {frames:,} segments, {batch} inputs", timing, "real time", batch * _REAL_TIME[1]
+    )
+
+
 def mask(lab: Lab) -> Iterator[dict[str, Any]]:
     """The soft mask of a minute of audio, its STFT included."""
     length = 3 if lab.flags.quick else 60

@@ -14,7 +14,7 @@ import jax
 
 from wmjax.errors import InputError
 
-_CHECKOUT = Path(__file__).parents[3]
+CHECKOUT = Path(__file__).parents[3]
 # A child's peak memory starts at its parent's, so a small process stands between the two.
 _WATCH = """
 import resource, subprocess, sys, time
@@ -49,14 +49,14 @@ def time_call(work: Callable[[], Any], tries: int) -> Timing:
 
 def command(*words: object) -> list[object]:
     """Python's arguments for `wmjax WORDS`."""
-    return [_CHECKOUT / "run.py", *words]
+    return [CHECKOUT / "run.py", *words]
 
 
 def run_python(arguments: Sequence[object], cache: Path | None) -> tuple[float, float]:
     """The seconds and peak gigabytes of a new Python process, with `cache` as wmjax's cache."""
     environment = dict(os.environ)
     environment["PYTHONPATH"] = os.pathsep.join(
-        filter(None, [str(_CHECKOUT), os.getenv("PYTHONPATH")])
+        filter(None, [str(CHECKOUT), os.getenv("PYTHONPATH")])
     )
     if cache is not None:
         # JAX is told nothing: whether compiled programs are kept is wmjax's own doing.

@@ -1,0 +1,156 @@
+"""The host's part of training: choosing recordings, and joining them into rows for the bank."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+
+from wmjax.errors import InputError
+from wmjax.signal.clip import SHORTEST
+from wmjax.signal.stft import RATE
+from wmjax.simulate.hiss import without_hiss
+
+if TYPE_CHECKING:
+    from jaxtyping import ArrayLike, Float, Int
+
+SAMPLES = SHORTEST
+"""The length of a mixture, or of each piece of a long one: about 3 s at 16 kHz."""
+ROW = 5 * SAMPLES
+"""The length of a row of speech, which holds a long mixture and an enrolment."""
+TRAINING, VALIDATION = range(2)
+
+# In 48ths, for lengths that the FFT handles quickly. Pitch and formants move with the speed.
+_SPEEDS = np.array([40, 42, 44, 45, 48, 48, 48, 48, 48, 50, 52, 54, 56, 60, 64])
+_MOST_HELD_OUT = 8
+_TRIES = 1000
+
+
+class Audio(Protocol):
+    """An array of samples, or something that reads one from a file when NumPy asks for it."""
+
+    def __len__(self) -> int: ...
+
+    def __array__(self) -> np.ndarray: ...
+
+
+class Recording(NamedTuple):
+    audio: Audio
+    speaker: str
+
+
+class Speech(NamedTuple):
+    """Rows that each hold one speaker at one speed, with an RMS near one.
+
+    Attributes:
+        length: A row repeats after so many samples, if its speaker has too little speech.
+        speaker: An index into `Speakers.names`.
+        octave: The median pitch, in octaves over 1 Hz.
+    """
+
+    audio: Float[ArrayLike, "*rows samples"]
+    length: Int[ArrayLike, "*rows"]
+    speaker: Int[ArrayLike, "*rows"]
+    octave: Float[ArrayLike, "*rows"]
+
+
+class Speakers:
+    """Recordings, of which one speaker in ten, and eight at most, is held out for validation.
+
+    If there is only one speaker, recordings are held out in the same way.
+
+    Args:
+        balanced: Draw each speaker by the root of their duration, and not by the duration.
+    """
+
+    def __init__(self, recordings: Iterable[Recording], seed: int, balanced: bool = False) -> None:
+        self.recordings = list(recordings)
+        if len(self.recordings) < 2:
+            raise InputError("tuning needs at least two recordings of speech")
+        self.names = sorted({each.speaker for each in self.recordings})
+        self._numbers = {name: number for number, name in enumerate(self.names)}
+        groups = defaultdict(list)
+        for index, each in enumerate(self.recordings):
+            groups[self._numbers[each.speaker] if len(self.names) > 1 else index].append(each)
+        order = np.random.default_rng(seed).permutation(len(groups))
+        held = min(math.ceil(len(groups) / 10), _MOST_HELD_OUT)
+        self.parts = [
+            [groups[int(index)] for index in part] for part in (order[held:], order[:held])
+        ]
+        self._exponent = 0.5 if balanced else 1.0
+        self._lengths = {
+            id(group): np.array([len(each.audio) for each in group], float)
+            for group in groups.values()
+        }
+
+    def draw(self, rng: np.random.Generator, part: int) -> Iterator[list[Recording]]:
+        """Speakers' recordings, each list shuffled so that longer ones tend to come first.
+
+        A long recording comes several times running, because it is read whole for each row.
+        """
+        groups = self.parts[part]
+        lengths = [self._lengths[id(group)] for group in groups]
+        repeats = [np.maximum(each // (4 * ROW), 1) for each in lengths]
+        weights = [each / count for each, count in zip(lengths, repeats, strict=True)]
+        shares = np.array(
+            [
+                w.sum() * n.sum() ** (self._exponent - 1)
+                for w, n in zip(weights, lengths, strict=True)
+            ]
+        )
+        for index in rng.choice(len(groups), _TRIES, p=shares / shares.sum()):
+            order = np.argsort(rng.exponential(1 / weights[index]))
+            for _ in range(int(repeats[index][order[0]])):
+                yield [groups[index][each] for each in order]
+        raise InputError("holds only silence")
+
+    def rows(self, rng: np.random.Generator, part: int, count: int) -> Speech:
+        """New rows of speech without its hiss, in sentences with pauses of up to 1.5 s."""
+        rows = []
+        for recordings in self.draw(rng, part):
+            speed = int(rng.choice(_SPEEDS))
+            if len(joined := _joined(rng, recordings, ROW // 48 * speed)):
+                audio = _stretched(np.resize(joined, ROW // 48 * speed), ROW)
+                length = max(min(len(joined) * 48 // speed, ROW), 1)
+                speaker = self._numbers[recordings[0].speaker]
+                rows.append(
+                    (np.float16(audio), np.int32(length), np.int32(speaker), _octave(audio))
+                )
+            if len(rows) == count:
+                break
+        return Speech(*map(np.stack, zip(*rows, strict=True)))
+
+
+def excerpt(rng: np.random.Generator, audio: np.ndarray, length: int) -> np.ndarray:
+    """A stretch from anywhere in a signal, or all of a shorter one."""
+    start = rng.integers(max(len(audio) - length, 0) + 1)
+    return np.asarray(audio[start : start + length], np.float32)
+
+
+def _joined(rng: np.random.Generator, recordings: Sequence[Recording], length: int) -> np.ndarray:
+    parts = [np.zeros(0, np.float32)]
+    for recording in recordings:
+        audio = excerpt(rng, np.asarray(recording.audio), length)
+        if audio.size and audio.std():
+            cleaned = without_hiss((audio - audio.mean()) / audio.std())
+            parts += [cleaned, np.zeros(int(1.5 * RATE * rng.random() ** 2), "f4")]
+        if sum(map(len, parts)) >= length:
+            break
+    return np.concatenate(parts)[:length]
+
+
+def _stretched(piece: np.ndarray, length: int) -> np.ndarray:
+    if len(piece) == length:
+        return piece
+    return np.fft.irfft(np.fft.rfft(piece), length) * (length / len(piece))
+
+
+def _octave(speech: Float[np.ndarray, " samples"]) -> np.float32:
+    """The median pitch of the loudest 48 ms frames, from 67 to 444 Hz."""
+    frames = speech[::2].reshape(-1, 384)
+    loud = frames[frames.var(1).argsort()[-48:]] * np.hanning(384)
+    periods = 18 + np.fft.irfft(np.abs(np.fft.rfft(loud, 768)))[:, 18:120].argmax(1)
+    return np.float32(np.median(np.log2(RATE / 2 / periods)))
