@@ -33,7 +33,16 @@ _TINY = 1e-30
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Settings:
-    """A method's causal form, settings and frames at 16 kHz, and the stream that it runs on."""
+    """The static settings of a stream. Take them from `Stream.settings`.
+
+    Attributes:
+        causal: The method's causal form.
+        method: The method's own settings.
+        inner: The method's frames at 16 kHz.
+        rate: The stream's sample rate in Hz.
+        channels: The stream's number of channels.
+        strength: From 0, the delayed input, to 1, the method's full effect.
+    """
 
     causal: Causal
     method: Any
@@ -78,7 +87,15 @@ for _kind in (State, linking.State, high_band.State):
 
 
 def init(settings: Settings, params: Any) -> State:
-    """The state before the first sample, for the `settings` and `params` of a `Stream`."""
+    """Make a stream's state before its first sample.
+
+    Args:
+        settings: The `settings` of a `Stream`.
+        params: The method's parameters, such as the `params` of that `Stream`.
+
+    Returns:
+        The state for `step`, a pytree of arrays.
+    """
     channels, grid = settings.channels, settings.grid
     method = jax.vmap(lambda: settings.causal.init(settings.method, params), axis_size=channels)()
     overlap, each = jnp.zeros((channels, grid.size - grid.hop)), jnp.zeros(channels)
@@ -95,19 +112,19 @@ def step(
     samples: Float[ArrayLike, "hop channels"],
     strength: Float[ArrayLike, "..."] | None = None,
 ) -> tuple[State, Float[Array, "hop channels"]]:
-    """Enhance one hop.
+    """Enhance one hop of a stream. It is pure, and works under `jit` and `vmap`.
 
     Args:
-        settings: Those of a `Stream`.
+        settings: The `settings` of a `Stream`.
         params: The method's parameters.
-        state: From `init`, or from the step before.
-        samples: The next `settings.grid.hop` samples, by channels. The step cannot raise under
-            `jit`, so a NaN or a sample beyond `LOUDEST` counts as zero.
+        state: The result of `init`, or of the step before.
+        samples: The next `settings.grid.hop` samples, of shape `[hop, channels]`. The step cannot
+            raise under `jit`, so a NaN or a sample beyond `LOUDEST` counts as zero.
         strength: Takes the place of `settings.strength`, and may be traced. It is one number, or
             one for each sample of the hop.
 
     Returns:
-        The next state, and a hop of enhanced samples that lag by `grid.size - grid.hop`.
+        The next state, and enhanced samples of the same shape that lag by `grid.size - grid.hop`.
     """
     grid, inner = settings.grid, settings.inner
     samples = jnp.asarray(samples, state.input.dtype).T

@@ -42,21 +42,21 @@ def configure(
 
 
 class Stream:
-    """Remove noise from speech as it arrives. It is compiled when it is made.
+    """Remove noise from speech as it arrives. A stream is compiled when it is made.
 
     Args:
-        rate: In Hz.
-        channels: Those that hold the same talker share a gain.
-        method: "live", "omlsa", "mask2d", or a `Method` with a `causal` form. None is the one
+        rate: The sample rate in Hz.
+        channels: The number of channels. Those that hold the same talker share a gain.
+        method: "live", "omlsa", "mask2d", or a `Method` with a `causal` form. None is the method
             that `params` are for, or else "live".
-        params: The method's parameters or their file; None is the shipped ones.
-        strength: From 0, the input delayed, to 1, the method's full effect.
+        params: The method's parameters or their file. None is the shipped parameters.
+        strength: From 0, the delayed input, to 1, the method's full effect.
 
     Attributes:
-        strength: It may be set at any time. The output fades to the new value within a frame.
-        delay: The samples by which the output lags the input.
-        settings, params, state: The arguments of `wmjax.enhancer.live.step`.
-        hop: The samples that this step takes.
+        delay (int): The number of samples by which the output lags the input.
+        hop (int): The number of samples that `wmjax.enhancer.live.step` takes.
+        params (Any): The parameters for that step.
+        state (live.State): The state after the latest step.
     """
 
     _hops = 1
@@ -82,6 +82,7 @@ class Stream:
 
     @property
     def strength(self) -> float:
+        """It may be set at any time. The output fades to the new value within a frame."""
         return self._strength
 
     @strength.setter
@@ -92,13 +93,19 @@ class Stream:
 
     @property
     def settings(self) -> live.Settings:
+        """The static settings for `wmjax.enhancer.live.step`, at the present strength."""
         return dataclasses.replace(self._settings, strength=self.strength)
 
     def process(self, block: ArrayLike) -> np.ndarray:
-        """Take samples, or samples by channels, and return as many, from `delay` before.
+        """Enhance the next block. A block that is refused leaves the stream as it was.
 
-        Integers are PCM, and floats have full scale at 1. It returns float64 for float64, and
-        otherwise float32. A block that is refused leaves the stream as it was.
+        Args:
+            block: Any number of samples, of shape `[samples]` or `[samples, channels]`. Integers
+                are PCM, and floats have full scale at 1.
+
+        Returns:
+            Enhanced samples in the shape of `block`, which lag it by `delay`. They are float64 for
+            float64, and otherwise float32.
         """
         samples = self._checked(block)
         done = self._advance(samples.reshape(-1, self._settings.channels))
@@ -106,7 +113,11 @@ class Stream:
         return self._shaped(done)
 
     def flush(self) -> np.ndarray:
-        """Return the last `delay` samples. The next block starts a new stream."""
+        """End the stream. The next block starts a new one.
+
+        Returns:
+            The last `delay` samples, with the channels and the type that `process` last returned.
+        """
         # Zeros would turn a DC offset into a click.
         last = self._waiting[-1:] if len(self._waiting) else np.asarray(self.state.input).T[-1:]
         tail = self._advance(last.repeat(self.delay, 0))

@@ -26,9 +26,18 @@ def check_growth(small: ModelConfig, large: ModelConfig) -> None:
 
 
 def grow(network: Network, config: ModelConfig, seed: int = 0) -> Network:
-    """Spread the old weights evenly among new, random ones. New units start with little say.
+    """Make a wider or deeper network that starts from what a smaller one has learned.
 
-    An even spread keeps each channel in its half, quarter or band, which the layers rely on.
+    The old weights are spread evenly among new, random ones, and the new units start with little
+    say. An even spread keeps each channel in its half, quarter or band, which the layers rely on.
+
+    Args:
+        network: The trained network.
+        config: The new configuration. It must keep the frames and bands, and shrink nothing.
+        seed: Chooses the new weights.
+
+    Returns:
+        A `Network` with the new configuration.
     """
     check_growth(network.config, config)
     old = dict(jax.tree.leaves_with_path(network))

@@ -37,7 +37,17 @@ class Decoder(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Network:
-    """The weights. A leading axis counts the `blocks`, and the `retrievals`."""
+    """A network's weights and configuration. It is a pytree whose leaves are the weights.
+
+    Attributes:
+        first: The first input layer.
+        second: The second input layer.
+        blocks: The weights of all the blocks, stacked on a leading axis.
+        last: The output layer.
+        decoder: A last perceptron that sees the input again, if the configuration has one.
+        config: The `ModelConfig`, which is static.
+        retrievals: The layers that attend to a sample of a voice, stacked as `blocks` are, or None.
+    """
 
     first: Dense
     second: Dense
@@ -49,7 +59,15 @@ class Network:
 
 
 def init(config: ModelConfig, seed: int = 0) -> Network:
-    """Random weights, with a gain near one half and hardly any filter."""
+    """Make a network with random weights. It starts with a gain near one half.
+
+    Args:
+        config: The network's frames, widths and depth.
+        seed: Chooses the weights.
+
+    Returns:
+        A `Network` whose weights are NumPy arrays.
+    """
     rng = np.random.default_rng(seed)
     channels, width = config.channels, config.subbands // config.bands
     inputs, outputs = FEATURES * width, (1 + 2 * _TAPS if config.resolved else 1) * width
@@ -86,13 +104,20 @@ def apply(
     enrolment: Enrolment | None = None,
     unroll: bool = False,
 ) -> Float[Array, "batch samples"]:
-    """Enhance audio whose RMS is near one.
+    """Enhance a batch of audio. It is pure, and differentiable in the weights and the audio.
 
     Args:
-        frame_mask: False for the frames of `network.config.grid` that are padding.
-        part: A share of `audio`, to be filtered in its place.
-        enrolment: From `enrol`: the voice to keep, for a network with retrievals.
-        unroll: Slower to compile, and faster to train.
+        network: The weights.
+        audio: Audio at `network.config.rate` with an RMS near one, of shape `[batch, samples]`.
+        frame_mask: False for the frames of `network.config.grid` that are padding, of shape
+            `[batch, frames]`. None means that there is no padding.
+        part: A component of `audio`, of the same shape. If it is given, the network still listens
+            to `audio`, but applies its filter to `part`.
+        enrolment: The voice to keep, from `enrol`. Only a network with retrievals takes one.
+        unroll: Whether to unroll the blocks, which is slower to compile and faster to train.
+
+    Returns:
+        The enhanced audio, of shape `[batch, samples]`.
     """
     config = network.config
     if (enrolment is None) != (network.retrievals is None):
@@ -106,7 +131,15 @@ def apply(
 
 
 def enrol(network: Network, sample: Float[Array, "batch samples"]) -> Enrolment:
-    """Encode a piece of a voice, at an RMS near one, with the input layers and the first block."""
+    """Encode a sample of a voice, with the network's input layers and its first block.
+
+    Args:
+        network: A network with retrievals.
+        sample: The voice with an RMS near one, of shape `[batch, samples]`.
+
+    Returns:
+        The `enrolment` that `apply` takes.
+    """
     config = network.config
     time, spectrum = _analyse(config, sample, None)
     if config.sample_top:
@@ -127,7 +160,15 @@ def without_infrasound(
 
 
 def init_state(network: Network, batch: int = 1) -> list[Array]:
-    """The state of a causal network before its first frame."""
+    """Make the state of a causal network before its first frame.
+
+    Args:
+        network: A network whose `lookahead` is zero or more.
+        batch: The number of streams that run together.
+
+    Returns:
+        The state for `step`, a list of arrays of zeros.
+    """
     frame = jnp.zeros((batch, network.config.grid.bins), jnp.complex64)
     return jax.tree.map(jnp.zeros_like, jax.eval_shape(step, network, [], frame)[0])
 
@@ -135,9 +176,15 @@ def init_state(network: Network, batch: int = 1) -> list[Array]:
 def step(
     network: Network, state: list[Array], frame: Complex[Array, "batch bins"]
 ) -> tuple[list[Array], Complex[Array, "batch bins"]]:
-    """Take one frame, and return the enhanced one of `lookahead` frames before.
+    """Run a causal network on one frame. Scanned over a spectrum, it gives what `apply` does.
 
-    Scanned over a spectrum, it gives what `apply` does.
+    Args:
+        network: A network whose `lookahead` is zero or more.
+        state: The result of `init_state`, or of the step before.
+        frame: One frame of the STFT on `network.config.grid`, of shape `[batch, bins]`.
+
+    Returns:
+        The next state, and the enhanced frame of `lookahead` frames ago, of the same shape.
     """
     if not network.config.causal:
         raise ValueError("only a causal network runs frame by frame")
