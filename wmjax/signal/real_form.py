@@ -83,7 +83,7 @@ def _apply(equation: JaxprEqn, inputs: list[Any], substitutes: Substitutes) -> A
     if name in _CALLS:
         return _replay(params[_CALLS[name]], inputs, substitutes)
     shapes = [variable.aval for variable in equation.invars]
-    if not any(each.aval.dtype.kind == "c" for each in [*equation.invars, *equation.outvars]):
+    if not any(each.aval.dtype.kind == "c" for each in [*equation.invars, *equation.outvars]):  # type: ignore[attr-defined]
         return equation.primitive.bind(*inputs, **params)
     if name == "fft":
         transform = {"RFFT": _rfft, "IRFFT": _irfft}[params["fft_type"].name]
@@ -96,7 +96,7 @@ def _apply(equation: JaxprEqn, inputs: list[Any], substitutes: Substitutes) -> A
             return operation(*inputs)
         # The condition of a `select_n` is not complex, and serves both parts.
         pairs = [
-            _parts(each) if shape.dtype.kind == "c" else (each, each)
+            _parts(each) if shape.dtype.kind == "c" else (each, each)  # type: ignore[attr-defined]
             for each, shape in zip(inputs, shapes, strict=True)
         ]
         return _Parts(*(operation(*part) for part in zip(*pairs, strict=True)))

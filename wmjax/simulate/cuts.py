@@ -30,10 +30,10 @@ class Shelves(NamedTuple):
     """The rows of a bank. `kinds` are those of `noises`, and each room is heard from two places."""
 
     speech: Speech
-    styled: Float[ArrayLike, "voices longer"]
-    noises: Float[ArrayLike, "noises piece"]
-    kinds: Int[ArrayLike, " noises"]
-    rooms: Float[ArrayLike, "rooms 2 taps"]
+    styled: Float[Array, "voices longer"]
+    noises: Float[Array, "noises piece"]
+    kinds: Int[Array, " noises"]
+    rooms: Float[Array, "rooms 2 taps"]
 
 
 def index(rng: Draws, count: ArrayLike, *shape: int) -> Array:
@@ -104,7 +104,7 @@ def noise_layers(
 
 
 def _layers(
-    rng: Draws, bank: Bank, count: int, pieces: int, allowed: Array
+    rng: Draws, bank: Bank, count: int, pieces: int, allowed: ArrayLike
 ) -> Float[Array, "count samples"]:
     """Sources of noise. In a long mixture each may give way to another."""
     rows = bank.choose(rng, bank.shelves.noises, count, pieces, allowed=allowed)

@@ -142,7 +142,7 @@ def mix(key: Array, sources: Sources, config: MixtureConfig = DRY) -> Mixture:
     clean, heard = gains * clean, (gains * heard).sum(0)
 
     noiseless = rng.chance(config.noiseless * (1 + reverberant)) & speech.any()
-    noise = _scene(rng, noises, channel, 7) * amplitude(-snr - 3 * reverberant)
+    noise = _scene(rng, noises, channel, 7) * amplitude(-3 * reverberant - snr)
     deep = jax.random.normal(rumble, (bins,), jnp.complex64)
     deep *= low_pass(bins, rng.log_uniform(6, 40), rng.uniform(2, 4))
     deep *= _inverse_rms(deep) * rng.chance(config.infrasound) * amplitude(rng.uniform(-15, 10))

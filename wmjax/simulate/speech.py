@@ -15,7 +15,7 @@ from wmjax.signal.stft import RATE
 from wmjax.simulate.hiss import without_hiss
 
 if TYPE_CHECKING:
-    from jaxtyping import ArrayLike, Float, Int
+    from jaxtyping import Array, Float, Int
 
 SAMPLES = SHORTEST
 """The length of a mixture, or of each piece of a long one: about 3 s at 16 kHz."""
@@ -51,10 +51,10 @@ class Speech(NamedTuple):
         octave: The median pitch, in octaves over 1 Hz.
     """
 
-    audio: Float[ArrayLike, "*rows samples"]
-    length: Int[ArrayLike, "*rows"]
-    speaker: Int[ArrayLike, "*rows"]
-    octave: Float[ArrayLike, "*rows"]
+    audio: Float[Array, "*rows samples"]
+    length: Int[Array, "*rows"]
+    speaker: Int[Array, "*rows"]
+    octave: Float[Array, "*rows"]
 
 
 class Speakers:
@@ -121,7 +121,7 @@ class Speakers:
                 )
             if len(rows) == count:
                 break
-        return Speech(*map(np.stack, zip(*rows, strict=True)))
+        return Speech._make(map(np.stack, zip(*rows, strict=True)))
 
 
 def excerpt(rng: np.random.Generator, audio: np.ndarray, length: int) -> np.ndarray:

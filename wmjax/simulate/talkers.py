@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -109,10 +109,11 @@ def one_voice(
         cuts.room(rng, bank),
         snr,
     )
-    here = dataclasses.replace(
-        config, rooms=~bare * config.rooms, noiseless=jnp.maximum(bare, config.quiet)
-    )
-    clean, noisy = mix(acoustics, sources, here)
+    here: dict[str, Any] = {
+        "rooms": ~bare * config.rooms,
+        "noiseless": jnp.maximum(bare, config.quiet),
+    }
+    clean, noisy = mix(acoustics, sources, dataclasses.replace(config, **here))
     level = amplitude(-(rng.chance(config.distant) * rng.uniform(4, 26)))
     mixture = Mixture(level * clean[own] * ~absent, level * noisy)
     mixture = with_faults(faults, mixture, config, ~overlapped & rng.chance(config.clipping))

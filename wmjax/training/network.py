@@ -166,7 +166,7 @@ class Trainer:
 
     def _estimates(self, weights: Any, batch: Any, unroll: bool = True) -> tuple[Array, Array]:
         """The targets, and what the model makes of the mixtures."""
-        enrolments = [batch.enrolment] if isinstance(batch, Extraction) else []
+        enrolments: list[Any] = [batch.enrolment] if isinstance(batch, Extraction) else []
         rounded = jax.default_matmul_precision("BF16_BF16_F32")
         with rounded if self._config.train.bfloat16 else contextlib.nullcontext():
             if self._apply:

@@ -75,7 +75,7 @@ def round_program(
         return *carry, each
 
     whole, split = PartitionSpec(), PartitionSpec(*_AXES)
-    sharded = jax.shard_map(
+    sharded: Callable[..., Any] = jax.shard_map(
         run, mesh=mesh, in_specs=(whole,) * 4 + (split,) * 2, out_specs=whole, check_vma=False
     )
     return jax.jit(lambda *arguments: sharded(*arguments, offsets, shares))
