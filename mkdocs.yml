@@ -77,6 +77,7 @@ nav:
           - Performance: performance.md
           - Reproducing the papers: reproduction.md
       - Files and settings:
+          - Training options: training-reference.md
           - File formats: formats.md
   - API reference:
       - reference/enhancing.md
@@ -90,6 +91,7 @@ nav:
       - reference/signal.md
       - reference/files.md
   - Examples:
+      - Fine-tuning through denoise: repository/examples/fine_tune.py.md
       - Wide matching, as a notebook: repository/examples/wide_matching.ipynb.md
       - A filter on the exported model: repository/examples/onnx_filter.py.md
   - Project:

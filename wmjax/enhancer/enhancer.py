@@ -47,19 +47,22 @@ def enhance(
     strength: float = 1.0,
     voice: ArrayLike | None = None,
 ) -> np.ndarray:
-    """Remove noise from speech.
+    """Remove noise from speech, at any sample rate, level and length.
+
+    It cannot run under `jit`, `vmap` or `grad`; `denoise` can.
 
     Args:
-        audio: Samples, or samples by channels. Integers are PCM, and floats have full scale at 1.
-        sample_rate: In Hz.
-        method: A name or a `Method`; None is the one that `params` are for, or else the default.
-        corpus: A `Corpus` or its file, for a method that uses one; None is the starter corpus.
-        params: The method's parameters or their file; None is the shipped ones.
+        audio: An array of shape `[samples]` or `[samples, channels]`. Integers are PCM, and floats
+            have full scale at 1.
+        sample_rate: The sample rate in Hz.
+        method: A name or a `Method`. None is the method that `params` are for, or else the default.
+        corpus: A `Corpus` or its file, for a method that uses one. None is the starter corpus.
+        params: The method's parameters or their file. None is the shipped parameters.
         strength: From 0, the untouched input, to 1, the method's full effect.
-        voice: 5 s to 10 minutes of the one talker to keep, at `sample_rate` too.
+        voice: A sample of the one talker to keep, 5 s to 10 minutes long and at `sample_rate` too.
 
     Returns:
-        Floats in the shape of `audio`: float64 for float64, otherwise float32.
+        Floats in the shape of `audio`. They are float64 for float64, and otherwise float32.
     """
     _refuse_tracers(audio, params, strength, voice)
     method = choose_method(method, params, voice is not None)
@@ -71,7 +74,15 @@ def enhance(
 
 
 class Enhancer:
-    """A method with its corpus and parameters, prepared once. Threads may share it."""
+    """A method with its corpus and parameters, prepared once for many recordings.
+
+    Call it as a function. Threads may share it.
+
+    Args:
+        method: A name or a `Method`. None is the method that `params` are for, or else the default.
+        corpus: A `Corpus` or its file, for a method that uses one. None is the starter corpus.
+        params: The method's parameters or their file. None is the shipped parameters.
+    """
 
     def __init__(
         self,
@@ -93,7 +104,16 @@ class Enhancer:
     def with_voice(
         self, sample: ArrayLike, sample_rate: int, *, name: object = "voice"
     ) -> Enhancer:
-        """A copy of an `Enhancer("voice")` that keeps this talker. `name` is for errors."""
+        """Tell an `Enhancer("voice")` which talker to keep.
+
+        Args:
+            sample: The talker's voice, of shape `[samples]` or `[samples, channels]`.
+            sample_rate: The sample's rate in Hz.
+            name: What errors and warnings call the sample.
+
+        Returns:
+            A copy of this `Enhancer` that keeps that talker.
+        """
         if self.method.enrol is None:
             raise InputError(NO_VOICE.format(self.method.name))
         samples = as_samples(sample, sample_rate, name)
@@ -108,7 +128,16 @@ class Enhancer:
         return enhancer
 
     def __call__(self, audio: ArrayLike, sample_rate: int, strength: float = 1.0) -> np.ndarray:
-        """Enhance an array, as `enhance` does."""
+        """Enhance an array, as `enhance` does.
+
+        Args:
+            audio: An array of shape `[samples]` or `[samples, channels]`.
+            sample_rate: The sample rate in Hz.
+            strength: From 0, the untouched input, to 1, the method's full effect.
+
+        Returns:
+            Floats in the shape of `audio`.
+        """
         _refuse_tracers(audio, self.params, strength)
         samples = as_samples(audio, sample_rate)
         columns = samples[:, None] if samples.ndim == 1 else samples
@@ -125,9 +154,18 @@ class Enhancer:
         strength: float = 1.0,
         workers: int = 1,
     ) -> Iterator[np.ndarray]:
-        """Enhance finite float blocks of samples, or of samples by channels, and yield the like.
+        """Enhance a recording that is too long to hold in memory.
 
-        It works on `workers` windows at a time.
+        Args:
+            blocks: The recording as finite floats, in blocks of shape `[samples]` or `[samples,
+                channels]`.
+            sample_rate: The sample rate in Hz.
+            strength: From 0, the untouched input, to 1, the method's full effect.
+            workers: The number of windows that are enhanced at a time.
+
+        Returns:
+            An iterator over enhanced blocks. They are as long in all as the input's, but may be cut
+            at other places.
         """
         if not 0 <= strength <= 1:
             raise InputError(f"the strength must lie between 0 and 1, not {strength}")

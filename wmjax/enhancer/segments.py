@@ -34,8 +34,8 @@ def segments(audio: ArrayLike, sample_rate: int, *, pause: float = PAUSE) -> lis
     """Find when there is speech, in any channel.
 
     Args:
-        audio: Samples, or samples by channels, as for `enhance`.
-        sample_rate: In Hz.
+        audio: An array of shape `[samples]` or `[samples, channels]`, as for `enhance`.
+        sample_rate: The sample rate in Hz.
         pause: The shortest gap that ends a segment, in seconds.
 
     Returns:

@@ -23,7 +23,12 @@ if TYPE_CHECKING:
 
 
 class LearnedParams(NamedTuple):
-    """`network` enhances up to 8 kHz. `treble`, a small one at 48 kHz, then does the band above."""
+    """The weights of `learned`, which is two networks.
+
+    Attributes:
+        network: Enhances the band up to 8 kHz.
+        treble: A small network at 48 kHz, which then enhances the band above.
+    """
 
     network: Network
     treble: Network
@@ -34,14 +39,14 @@ def denoise(
     audio: Float[ArrayLike, "*any"],
     length: Int[ArrayLike, ""] | None = None,
 ) -> Float[Array, " samples"]:
-    """The default method's network as a pure function, for `jit`, `vmap` and `grad`.
+    """Run the default method's network as a pure function, for `jit`, `vmap` and `grad`.
 
     It hears the whole input at once, so leave recordings of over 12 s to `wmjax.enhance`.
 
     Args:
         params: `wmjax.find_method("learned").params()`, or weights that were trained from them.
-        audio: Floats at 16 kHz and any level, of the shape (samples,).
-        length: If `audio` is padded, the count of its real samples.
+        audio: Floats at 16 kHz and any level, of shape `[samples]`.
+        length: If `audio` is padded, the number of its real samples.
 
     Returns:
         The enhanced audio at the input's level, in the same shape, with zeros past `length`.

@@ -51,7 +51,14 @@ def save_params(
     *,
     record: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write a method's parameters atomically. `record` is any JSON that says how they were made."""
+    """Write a parameter file, which appears whole or not at all.
+
+    Args:
+        path: The file to write. One that exists is replaced.
+        params: The method's parameters, a pytree of finite numbers.
+        method: The method that they are for, as a name or a `Method`.
+        record: Anything that JSON can hold, to say how the parameters were made.
+    """
     arrays = {name: np.asarray(leaf, np.float32) for name, leaf in named_leaves(params).items()}
     _check_finite(Path(path), arrays)
     parts = named_leaves(params, _is_network).items()
@@ -61,9 +68,14 @@ def save_params(
 
 
 def load_params(path: str | PathLike[str], method: str | Method | None = None) -> Any:
-    """Read the parameters of `method`, by default the file's own.
+    """Read a parameter file. A parameter that the file lacks keeps its shipped value.
 
-    A parameter that is newer than the file keeps its shipped value.
+    Args:
+        path: A file from `save_params` or `wmjax tune`.
+        method: The method that the file must be for. None is the built-in method that it names.
+
+    Returns:
+        The method's parameters, a pytree of float32 arrays.
     """
     found = find_method(method) if method else own_method(path)
     return _load(Path(path), found.name, found.params())

@@ -21,30 +21,35 @@ class ModelConfig:
     The defaults are those of the shipped `learned` network.
 
     Attributes:
-        rate: Of the audio, in Hz.
-        window: The frames' length, in samples.
-        hop: The samples from one frame to the next.
-        subbands: The bins are pooled into this many, each with a gain of its own.
-        resolved: The lowest subbands are single bins. They show harmonics, and get a deep filter.
-        narrowest: The bins in the first pooled subband. The others widen evenly from it.
-        bands: Neighbouring subbands form this many bands, which share their weights.
-        channels: The features of each band and frame.
-        blocks: The depth.
+        rate: The audio's sample rate in Hz.
+        window: The length of a frame, in samples.
+        hop: The number of samples from one frame to the next.
+        subbands: The number of subbands into which the bins are pooled. Each has a gain of its own.
+        resolved: The number of low subbands that are single bins. These show the harmonics, and get
+            a deep filter.
+        narrowest: The number of bins in the first pooled subband. The others widen evenly from it.
+        bands: The number of bands into which neighbouring subbands are grouped. All bands share
+            their weights.
+        channels: The number of features in each band and frame.
+        blocks: The number of blocks, which is the network's depth.
         hidden: The width of each block's perceptron.
-        shared: The channels of each band that the full-band recurrence sees.
-        states: Of the full-band recurrence.
-        decoder: The width of a last perceptron that sees the input again; zero for none.
-        low_cut: The corner of a fixed high-pass against infrasound, in Hz; zero for none.
-        lookahead: The frames of future that a causal network hears; -1 hears the whole clip.
+        shared: The number of each band's channels that the full-band recurrence sees.
+        states: The size of the full-band recurrence's state.
+        decoder: The width of a last perceptron that sees the input again, or zero for none.
+        low_cut: The corner in Hz of a fixed high-pass against infrasound, or zero for none.
+        lookahead: The number of future frames that a causal network hears. With -1, the network
+            hears the whole clip.
         tracking: The time constant, in frames, with which a causal network follows the input's
             level and noise floor. With zero, the input must come with an RMS near one.
-        holding: With tracking, it also remembers how loud the input has been, which tells a
-            crowd in a pause from a talker. That memory falls by 10 dB in so many frames.
-        retrievals: So many of the first blocks are followed by a look at a sample of the voice.
-        segment: The frames that they match at a time. With zero they take the sample's mean.
-        sample_top: They hear the sample only from 80 Hz to this many; with zero, all of it.
-            Beyond lie hum and the band's edge, which name a recording, or in training its speed.
-            A network that hears them matches those in place of the voice.
+        holding: A network with `tracking` can also remember how loud the input has been, which
+            tells a crowd in a pause from a talker. That memory falls by 10 dB in this many frames.
+        retrievals: The number of early blocks that are each followed by a retrieval, which is a
+            layer that attends to a sample of the voice to keep.
+        segment: The number of frames that a retrieval matches at a time. With zero, it takes the
+            sample's mean.
+        sample_top: The retrievals hear the sample only from 80 Hz up to this frequency; with zero,
+            they hear all of it. Outside that range lie hum and the band's edge, which identify a
+            recording, or in training its speed. A network would match those instead of the voice.
     """
 
     rate: int = RATE

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Complex, Float
 
 RATE = 16_000
+"""The sample rate in Hz at which every method works."""
 FULL_BAND_RATE = 48_000
 """The rate at which the band above 8 kHz is enhanced."""
 
@@ -22,7 +23,13 @@ FULL_BAND_RATE = 48_000
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Grid:
-    """Hann frames, in samples. Frame t is centred on sample `t * hop`."""
+    """The Hann frames of an STFT. Frame t is centred on sample `t * hop`.
+
+    Attributes:
+        window: The length of a frame, in samples.
+        hop: The number of samples from one frame to the next.
+        size: The length of the DFT, which is at least `window`.
+    """
 
     window: int = 400
     hop: int = 160
@@ -30,18 +37,37 @@ class Grid:
 
     @property
     def bins(self) -> int:
+        """The number of frequency bins, `size // 2 + 1`."""
         return self.size // 2 + 1
 
     def hertz(self, rate: int = RATE) -> Float[np.ndarray, " bins"]:
-        """Each bin's frequency."""
+        """List the bins' frequencies.
+
+        Args:
+            rate: The sample rate in Hz.
+
+        Returns:
+            The frequencies in Hz, of shape `[bins]`.
+        """
         return np.fft.rfftfreq(self.size, 1 / rate)
 
     def frames(self, samples: Any) -> Any:
-        """Count the frames of a signal: every sample lies between two frames' centres."""
+        """Count the frames of a signal. Every sample lies between two frames' centres.
+
+        Args:
+            samples: The signal's length, as a whole number or an array of them.
+
+        Returns:
+            The number of frames that `stft` gives.
+        """
         return 1 + (samples + self.hop - 1) // self.hop
 
     def taper(self) -> Float[np.ndarray, " size"]:
-        """The periodic Hann window, centred in the DFT's length."""
+        """Make the periodic Hann window.
+
+        Returns:
+            The window, centred among zeros, of shape `[size]`.
+        """
         before = (self.size - self.window) // 2
         hann = np.hanning(self.window + 1)[:-1].astype(np.float32)
         return np.pad(hann, (before, self.size - self.window - before))
@@ -57,9 +83,15 @@ HALF_OVERLAP = Grid(window=512, hop=256)
 def stft(
     audio: Float[ArrayLike, " samples"], grid: Grid = GRID, *, xp: ModuleType = jnp
 ) -> Complex[Array, "frames bins"]:
-    """Transform a signal, taken to be zero outside its ends.
+    """Compute the short-time Fourier transform of a signal, taken to be zero outside its ends.
 
-    `xp=numpy` does it on the host, where a new length compiles nothing.
+    Args:
+        audio: Mono, of shape `[samples]`.
+        grid: The frames' length and hop.
+        xp: Pass `numpy` to compute on the host, where a new length compiles nothing.
+
+    Returns:
+        The complex spectrum, of shape `[frames, bins]`.
     """
     (samples,) = np.shape(audio)
     frames = grid.frames(samples)
@@ -84,7 +116,17 @@ def istft(
     *,
     xp: ModuleType = jnp,
 ) -> Float[Array, " samples"]:
-    """Invert `stft` by weighted overlap-add, which is the least-squares inverse."""
+    """Invert `stft` by weighted overlap-add, which is the least-squares inverse.
+
+    Args:
+        spectrum: A complex spectrum, of shape `[frames, bins]`.
+        samples: The length of the signal that was transformed. It is static under `jit`.
+        grid: The frames that `stft` was given.
+        xp: Pass `numpy` to compute on the host, as for `stft`.
+
+    Returns:
+        The signal, of shape `[samples]`.
+    """
     taper = xp.asarray(grid.taper())
     windows = xp.fft.irfft(spectrum, grid.size) * taper
     kept = slice(grid.size // 2, grid.size // 2 + samples)
@@ -106,7 +148,14 @@ def overlap_add(
 
 
 def power(spectrum: Complex[Array, "..."]) -> Float[Array, "..."]:
-    """The squared magnitude, with a finite gradient at zero."""
+    """Compute the squared magnitude, with a finite gradient at zero.
+
+    Args:
+        spectrum: A complex array of any shape.
+
+    Returns:
+        A real array of the same shape.
+    """
     return spectrum.real**2 + spectrum.imag**2
 
 

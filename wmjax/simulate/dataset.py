@@ -87,11 +87,29 @@ class Dataset(ABC):
         return jax.random.PRNGKey(2 * self._seed + part)
 
     def training(self, number: int, config: MixtureConfig = DRY, pieces: int = 1) -> Example:
-        """One mixture of `pieces` times `SAMPLES`."""
+        """Make one mixture for training.
+
+        Args:
+            number: The mixture's number. The same number always gives the same mixture.
+            config: How often each thing happens to a mixture.
+            pieces: The mixture's length, in pieces of 49,152 samples.
+
+        Returns:
+            The `mixture`, whose `clean` and `noisy` have the shape `[samples]`, and its `speaker`.
+        """
         return self._example(TRAINING, number, config, pieces)
 
     def validation(self, number: int, config: MixtureConfig = DRY, pieces: int = 1) -> Example:
-        """One mixture whose speaker and noise `training` never uses."""
+        """Make one mixture whose speaker and noise `training` never uses.
+
+        Args:
+            number: The mixture's number.
+            config: How often each thing happens to a mixture.
+            pieces: The mixture's length, in pieces of 49,152 samples.
+
+        Returns:
+            The `mixture` and its `speaker`, as for `training`.
+        """
         return self._example(VALIDATION, number, config, pieces)
 
     def checksum(self) -> int:
@@ -132,14 +150,15 @@ class PairDataset(Dataset):
 
 
 class MixtureDataset(Dataset):
-    """Clean speech in generated noise and rooms.
+    """An endless, seeded series of mixtures of clean speech in generated noise and rooms.
 
     Args:
-        sentences: Clean mono, each with its speaker. Silent ones are passed over.
-        recorded: Noises at the same rate. If there are any, half of all noises are cut from them,
-            those for validation from their last tenth.
+        sentences: Clean 16 kHz mono of shape `[samples]`, each paired with its speaker's name, such
+            as `stream_speech` returns. Silent ones are passed over.
+        recorded: Recorded noises at the same rate. If there are any, half of all noises are cut
+            from them. Validation hears only the last tenth of each.
         seed: Chooses the mixtures and the held-out speakers.
-        high_band: The audio is at 48 kHz, and the mixtures are those of `mix_high_band`.
+        high_band: Whether the audio is at 48 kHz, and the mixtures are for the band above 8 kHz.
         rooms: Impulse responses. If there are any, half of all rooms are these.
     """
 

@@ -251,16 +251,17 @@ KINDS = tuple(_SOURCES)
 def generate_noise(
     key: Array, talkers: Float[ArrayLike, "talkers samples"], *, kind: str | None = None
 ) -> Float[Array, " samples"]:
-    """Make one noise with an RMS of one, as long as the clean `talkers` that babble is made of.
+    """Generate one noise of the kind that training hears.
 
     Args:
         key: A JAX random key.
-        talkers: Clean speech at 16 kHz, talkers by samples.
-        kind: One of `KINDS`, or None to draw one. Under `jax.vmap` name a kind, since a drawn
-            one would compute every kind for each noise.
+        talkers: Clean speech at 16 kHz, of shape `[talkers, samples]`. It sets the noise's length,
+            and supplies the voices of babble.
+        kind: One of `KINDS`, or None to draw one. Under `jax.vmap` name a kind, since a drawn one
+            would compute every kind for each noise.
 
     Returns:
-        The noise's samples.
+        A noise with an RMS of one, of shape `[samples]`.
     """
     if kind not in (None, *KINDS):
         raise InputError(f"no noise is called {kind!r}; choose from {', '.join(KINDS)}")

@@ -42,7 +42,15 @@ class Extraction(NamedTuple):
 
 
 class TalkerDataset(MixtureDataset):
-    """Mixtures for target speaker extraction. Speakers with under 7.2 s are passed over."""
+    """Mixtures for target speaker extraction, each with an enrolment of the talker to keep.
+
+    Args:
+        sentences: Clean 16 kHz mono of shape `[samples]`, each with its speaker. At least three
+            speakers must have 7.2 s of speech, and those with less are passed over.
+        recorded: Recorded noises, as for `MixtureDataset`.
+        seed: Chooses the mixtures and the held-out speakers.
+        rooms: Impulse responses, as for `MixtureDataset`.
+    """
 
     def __init__(
         self,

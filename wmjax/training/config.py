@@ -27,20 +27,22 @@ class TrainConfig:
     """The data, the loss and the schedule of one stage.
 
     Attributes:
-        rounds: Of 25 steps each.
+        rounds: The number of rounds, each of 25 steps.
         batch: The mixtures in a step.
-        groups: They are split into so many, and each group's gradient is clipped. This bounds
+        groups: The number of groups in a batch. Each group's gradient is clipped, which bounds
             what one hard mixture can do to a step.
-        pieces: Their length, in pieces of 49,152 samples: about 3 s at 16 kHz.
+        pieces: A mixture's length, in pieces of 49,152 samples, which is about 3 s at 16 kHz.
         long: The share of rounds whose mixtures are four times as long, and a quarter as many.
         rate: Muon's learning rate, after 100 steps of warm-up.
         decay: The share of the steps, at the end, in which the rate falls to `last_rate`.
-        last_rate: As a share of `rate`.
+        last_rate: The learning rate at the end, as a share of `rate`.
         weight_decay: Each step takes this times the rate off the weights.
         clip: The greatest norm of a group's gradient, and of their sum. A few mixtures have ten
             times the usual.
-        top_ups: The bank gets so many in each round, each with five minutes of speech.
+        top_ups: The number of times in a round that the bank gets five minutes of new speech.
         bfloat16: With 1, the network's matrix products round their inputs to bfloat16.
+        mixture: What training hears.
+        loss: The weights of the loss's terms.
     """
 
     rounds: int = 700
@@ -76,7 +78,14 @@ class TrainConfig:
 
 @dataclass(frozen=True)
 class StageConfig:
-    """`part` is the network that the stage trains: "network" or "treble"."""
+    """One stage of a recipe.
+
+    Attributes:
+        name: The stage's name in logs and in `--only`.
+        part: The network that the stage trains, "network" or "treble".
+        model: That network's frames, widths and depth.
+        train: The data, the loss and the schedule.
+    """
 
     name: str
     part: str
@@ -87,10 +96,17 @@ class StageConfig:
 def read_recipe(
     path: Path | None, models: Mapping[str, ModelConfig], overrides: Mapping[str, float]
 ) -> list[StageConfig]:
-    """Read a TOML file with a table for each stage; None is one stage with the defaults.
+    """Read a recipe, which is a TOML file with a table for each stage.
 
-    A stage's model is that of its part's stage before, or else the one in `models`, with the
-    changes that it lists. `overrides`, by dotted names, change every stage.
+    A stage keeps the model of the last stage that trained the same part, except for what it lists.
+
+    Args:
+        path: The file. None gives one stage with the defaults.
+        models: The model that each part starts with, by the part's name.
+        overrides: Values by dotted names, such as `train.batch`, which change every stage.
+
+    Returns:
+        The stages, in order.
     """
     try:
         tables = tomllib.loads(path.read_text("utf-8-sig")) if path else {"network": {}}

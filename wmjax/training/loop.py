@@ -13,10 +13,12 @@ _CHECKS, _LEAST_GAP, _MOST_GAP = 6, 20, 50
 
 
 class Stage(NamedTuple):
-    """A part of the fitting. A round depends on nothing but its number and its arguments.
+    """One part of a training run. A round depends on nothing but its number and its arguments.
 
     Attributes:
-        start: `start(params)` returns them as the stage trains them, and its optimiser's state.
+        name: The stage's name in logs.
+        rounds: The number of rounds.
+        start: `start(params)` returns the parameters to train, and the optimiser's first state.
         advance: `advance(params, state, round)` returns both anew, and the training loss.
         validate: `validate(params)` returns scores on the held-out speakers, "loss" among them.
     """
@@ -38,7 +40,13 @@ class Point(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """All that is needed to go on: the last point of `curve` says where from."""
+    """All that is needed to resume a run.
+
+    Attributes:
+        params: The parameters so far.
+        state: The optimiser's state.
+        curve: The `stage`, `round`, `training` loss and `validation` scores of every round so far.
+    """
 
     params: Any
     state: Any = None
@@ -46,7 +54,15 @@ class Progress(NamedTuple):
 
 
 def train_loop(stages: Sequence[Stage], progress: Progress) -> Iterator[Progress]:
-    """Yield the progress at the start of each stage and after each round, until all are done."""
+    """Train round by round, so that the caller can log, save or stop after each.
+
+    Args:
+        stages: The stages, in order.
+        progress: Where to start: `Progress(params)`, or one that an earlier run yielded.
+
+    Yields:
+        The progress at the start of each stage and after each round.
+    """
     params, state, curve = progress
     for index, stage in enumerate(stages):
         for done in range(stage.rounds + 1):
@@ -65,7 +81,15 @@ def train_loop(stages: Sequence[Stage], progress: Progress) -> Iterator[Progress
 
 
 def fit(stages: Sequence[Stage], params: Any) -> Any:
-    """Follow the stages to their end, and return the parameters."""
+    """Train through all the stages.
+
+    Args:
+        stages: The stages in order, such as `network_stage` and `tuning_stage` return.
+        params: The parameters to start from.
+
+    Returns:
+        The trained parameters.
+    """
     for progress in train_loop(stages, Progress(params)):
         params = progress.params
     return params

@@ -50,7 +50,15 @@ class LossConfig:
 
 
 def si_sdr(clean: Float[Array, " samples"], estimate: Float[Array, " samples"]) -> Float[Array, ""]:
-    """The scale-invariant signal-to-distortion ratio in dB, at most 80; zero for silence."""
+    """Compute the scale-invariant signal-to-distortion ratio.
+
+    Args:
+        clean: The reference, of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+
+    Returns:
+        A scalar in dB, at most 80. It is zero for silence.
+    """
     target = clean * safe.divide(jnp.sum(clean * estimate), jnp.sum(clean * clean))
     kept, error = jnp.sum(target**2), jnp.sum((estimate - target) ** 2)
     return 10 * (jnp.log10(kept + 1e-12) - jnp.log10(error + 1e-8 * kept + 1e-12))
@@ -69,9 +77,17 @@ def spectral_distance(
     compression: float = 0.3,
     phase: float = 0.3,
 ) -> Float[Array, ""]:
-    """The mean squared distance between spectra whose magnitudes are raised to `compression`.
+    """Compute the mean squared distance between two compressed spectra.
 
-    The share `phase` of it is between the complex values, and the rest between magnitudes.
+    Args:
+        clean: The reference's STFT, of shape `[frames, bins]`.
+        estimate: The enhanced signal's STFT, of the same shape.
+        compression: The power to which the magnitudes are raised.
+        phase: The share of the distance that is between complex values. The rest is between
+            magnitudes.
+
+    Returns:
+        A scalar.
     """
     powers = [power(spectrum) + 1e-6 for spectrum in (clean, estimate)]
     wanted, found = (jnp.exp(compression / 2 * jnp.log(each)) for each in powers)
@@ -81,7 +97,15 @@ def spectral_distance(
 
 
 def erasure(clean: Float[Array, " frames"], estimate: Float[Array, " frames"]) -> Float[Array, ""]:
-    """The mean square of each speech frame's fall in energy beyond 3 dB, in bels."""
+    """Measure how far the frames of speech fell in level, beyond 3 dB.
+
+    Args:
+        clean: The energy of each frame of the reference, of shape `[frames]`.
+        estimate: The same for the enhanced signal.
+
+    Returns:
+        The mean square of that fall in bels, a scalar.
+    """
     return _over_speech(clean, jnp.maximum(_fall(clean, estimate) - 0.3, 0) ** 2)
 
 
@@ -124,10 +148,18 @@ def speech_loss(
     estimate: Float[Array, " samples"],
     config: LossConfig = LossConfig(),
 ) -> Float[Array, ""]:
-    """What `wmjax tune` lowers, for a mixture with an RMS near one.
+    """Compute the loss that `wmjax tune` lowers.
 
     The disturbances and the envelopes forgive a change of level, colour or phase, which a network
     soon exploits; the other terms forbid it. Without speech, only the spectral distance counts.
+
+    Args:
+        clean: The speech of a 16 kHz mixture whose RMS is near one, of shape `[samples]`.
+        estimate: The enhanced mixture, of the same shape.
+        config: The weight of each term.
+
+    Returns:
+        A scalar.
     """
     spectra = [stft(audio, HALF_OVERLAP) for audio in (clean, estimate)]
     wanted, found = (power(spectrum) for spectrum in spectra)
@@ -152,9 +184,18 @@ def extraction_loss(
     overlapped: Bool[ArrayLike, ""],
     config: LossConfig = LossConfig(),
 ) -> Float[Array, ""]:
-    """`speech_loss`, but mostly the SNR where a second talker is `overlapped`.
+    """Compute the loss of `voice`, which is mostly the SNR when a second talker speaks.
 
     The other terms hardly tell one voice from another, and SI-SDR has no bound on a wrong one.
+
+    Args:
+        clean: The target's speech, of shape `[samples]`.
+        estimate: The enhanced mixture, of the same shape.
+        overlapped: Whether the mixture has an interferer. If not, the loss is `speech_loss`.
+        config: The weight of each term.
+
+    Returns:
+        A scalar.
     """
     usual = speech_loss(clean, estimate, config)
     shortfall = _shortfall(clean, estimate, 30)
@@ -164,7 +205,15 @@ def extraction_loss(
 def high_band_loss(
     clean: Float[Array, " samples"], estimate: Float[Array, " samples"]
 ) -> Float[Array, ""]:
-    """For 48 kHz: the relative error above 7.5 kHz, in bels, linear and compressed."""
+    """Compute the relative error above 7.5 kHz, on linear and on compressed spectra.
+
+    Args:
+        clean: The reference at 48 kHz, of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+
+    Returns:
+        A scalar, in bels.
+    """
     grid = Grid(1024, 512, 1024)
     high = int((grid.hertz(FULL_BAND_RATE) < 7500).sum())
     wanted, found = (stft(audio, grid)[:, high:] for audio in (clean, estimate))

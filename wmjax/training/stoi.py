@@ -18,7 +18,15 @@ _CEILING = 1 + 10 ** (15 / 20)
 
 
 def stoi(clean: Float[Array, " samples"], estimate: Float[Array, " samples"]) -> Float[Array, ""]:
-    """STOI of 16 kHz signals; zero where the clean one holds less than 0.4 s of sound."""
+    """Compute STOI differentiably. Validation reports it, and it is not in the loss.
+
+    Args:
+        clean: The reference, as 16 kHz mono of shape `[samples]`.
+        estimate: The enhanced signal, of the same shape.
+
+    Returns:
+        A scalar of at most 1. It is zero if `clean` holds less than 0.4 s of sound.
+    """
     wanted, found = _frames(_resample(clean)), _frames(_resample(estimate))
     energy = jnp.sum(wanted**2, 1)
     speaking = energy > 1e-4 * energy.max()

@@ -58,8 +58,9 @@ def tuning_stage(
     batch: int = BATCH,
     rate: float = LEARNING_RATE,
 ) -> Stage:
-    """Each round searches `batch` new mixtures with the present parameters, and takes one step.
+    """Make the stage that tunes a matching method, such as `wide`.
 
+    Each round searches `batch` new mixtures with the present parameters, and takes one step.
     The steps shrink to nothing, and the parameters stay within the method's bounds.
 
     Args:
