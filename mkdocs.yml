@@ -74,6 +74,7 @@ nav:
           - Architecture: architecture.md
       - Measurements:
           - Results: results.md
+          - Model card: model-card.md
           - Performance: performance.md
           - Reproducing the papers: reproduction.md
       - Files and settings:

@@ -40,9 +40,10 @@ def stream_speech(
 
     Args:
         folder: A tree of clean recordings. One whose header cannot be read is refused.
-        rate: In Hz. Above 16 kHz, recordings made at less than two thirds of it are passed over.
-        fault: Told once of a recording that later proves damaged, which then counts as silent.
-            None gives a warning.
+        rate: The sample rate to read at, in Hz. If it is above 16 kHz, recordings that were made
+            at less than two thirds of it are passed over.
+        fault: Is called once for each recording that later proves damaged, which then counts as
+            silent. None gives a warning.
 
     Returns:
         Each recording with its speaker.

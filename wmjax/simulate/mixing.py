@@ -37,7 +37,7 @@ class MixtureConfig:
 
     Attributes:
         rooms: The speech is in a room, whose late reverberation counts as noise.
-        styles: It is sung, held, shouted, laughed or whispered.
+        styles: The speech is sung, held, shouted, laughed or whispered.
         turns: A second talker takes over, up to 25 dB louder or quieter. Both are kept.
         overlap: A second talker speaks throughout, up to 15 dB quieter. Both are kept.
         pauses: The speech stops for up to three quarters of the time. Like `turns`, this is
@@ -47,20 +47,20 @@ class MixtureConfig:
         faint: The SNR rises by 12 to 28 dB.
         noiseless: There is no noise. In a room that is twice as likely.
         speechless: There is no speech.
-        crowds: Of those without speech, there is a crowd below the level of the recording's.
+        crowds: A mixture without speech has a crowd, below the level of the recording's speech.
         infrasound: Rumble below the voice is added, up to 10 dB stronger than it.
         clipping: Up to 14% of the samples are clipped.
         thumps: There is one knock or bang, with up to 12 dB more energy than all the rest.
         steps: The whole recording's gain jumps, by up to 40 dB.
-        microphones: It is heard through a `poor_microphone`.
+        microphones: The mixture is heard through a poor microphone or a telephone.
         rivals: For a network that keeps one voice: there is an interferer, to be removed.
-        bare: Of those with an interferer, there is nothing else: no noise and no room.
-        quiet: That network's `noiseless`. If this is low, the network takes a lone talker in
-            quiet for half of a pair, and may erase them.
-        absent: Of those with one talker, the enrolment is of somebody else.
+        bare: A mixture with an interferer has no noise and no room.
+        quiet: Takes the place of `noiseless` for a network that keeps one voice. If it is low,
+            the network takes a lone talker in quiet for one of a pair, and may erase them.
+        absent: A mixture with one talker comes with the enrolment of somebody else.
         sample_rooms: The enrolment is in a room.
         sample_microphones: The enrolment has a poor microphone.
-        alike: The interferer is the nearest in pitch of six.
+        alike: The interferer is chosen among six as the one nearest to the target in pitch.
     """
 
     rooms: float = 0.3

@@ -257,8 +257,8 @@ def generate_noise(
         key: A JAX random key.
         talkers: Clean speech at 16 kHz, of shape `[talkers, samples]`. It sets the noise's length,
             and supplies the voices of babble.
-        kind: One of `KINDS`, or None to draw one. Under `jax.vmap` name a kind, since a drawn one
-            would compute every kind for each noise.
+        kind: A kind from the training reference, such as "babble", or None to draw one. Under
+            `jax.vmap` name a kind, since a drawn one would compute every kind for each noise.
 
     Returns:
         A noise with an RMS of one, of shape `[samples]`.

@@ -21,18 +21,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class LossConfig:
-    """The weights of `speech_loss`'s terms.
+    """The weights of the terms of `speech_loss` and `extraction_loss`.
 
     Attributes:
-        telephone: The disturbance through a telephone's response, which stands for PESQ.
-        wide_band: The same for wide-band PESQ.
-        envelope: The lost correlation of band envelopes, which stands for STOI.
-        spectral: The root of `spectral_distance`.
-        si_sdr: Each dB of SI-SDR below 35.
-        erasure: `erasure`, the speech that was lost.
-        snr: Against a second talker: each dB of SNR below 30.
-        overlapped: The factor on all the other terms there.
-        waveform: Each dB of SNR below 35. Unlike SI-SDR, it holds the level.
+        telephone: The weight of the disturbance in a telephone's band, which imitates PESQ.
+        wide_band: The weight of the disturbance that imitates wide-band PESQ.
+        envelope: The weight of the lost correlation of band envelopes, which imitates STOI.
+        spectral: The weight of the root of `spectral_distance`.
+        si_sdr: The cost of each dB by which the SI-SDR falls short of 35.
+        erasure: The weight of `erasure`, which measures the speech that was lost.
+        snr: In a mixture with an interferer, the cost of each dB by which the SNR falls short of
+            30.
+        overlapped: In a mixture with an interferer, the factor on all the other terms.
+        waveform: The cost of each dB by which the SNR falls short of 35. Unlike SI-SDR, the SNR
+            holds the output's level.
         residual: A network's target keeps this share of the noise's amplitude beside speech.
             Against dead silence, the disturbances reward bands of noise that mask the rest.
     """
