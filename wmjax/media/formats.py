@@ -8,10 +8,17 @@ import av
 
 
 class Header(NamedTuple):
-    """What a file says of itself. `length` may be a guess, or 0 where there is none.
+    """What a recording says of itself.
 
-    `format` and `subtype` are libsndfile's names, or else FFmpeg's in capitals. Lossless
-    compression counts as PCM. `layout` and `codec` are FFmpeg's names.
+    Attributes:
+        rate: The sample rate in Hz.
+        channels: The number of channels.
+        length: The number of samples in each channel. It may be a guess, or 0 if there is none.
+        format: The container, by libsndfile's name, or else by FFmpeg's in capitals.
+        subtype: The encoding, named in the same way. Lossless compression counts as PCM.
+        layout: FFmpeg's name for the layout of the channels.
+        codec: FFmpeg's name for the codec.
+        bit_rate: The bits in each second, or 0 if that is not known.
     """
 
     rate: int

@@ -35,7 +35,15 @@ def format_of(path: Path) -> Format:
 
 
 def choose_encoding(path: Path, like: Header) -> Encoding:
-    """The encoding that is nearest to `like`, in the format that the suffix names."""
+    """Choose how to encode a recording, or raise an `InputError` if the format cannot hold it.
+
+    Args:
+        path: The file to be written. Its suffix names the format.
+        like: The header of the recording, whose encoding is kept if the format allows it.
+
+    Returns:
+        The format's encoding that is nearest to that of `like`.
+    """
     format = format_of(path)
     if not (encoding := find_encoding(format, like)):
         raise InputError(
