@@ -1,5 +1,8 @@
 import csv
+import os
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,7 +13,7 @@ import pytest
 import soundfile
 
 import wmjax
-from wmjax.cli.main import main
+from wmjax.cli.main import cpu_devices, main
 from wmjax.datasets.streamed import pack_speech, stream_speech
 from wmjax.files.arrays import load_arrays
 from wmjax.methods import table
@@ -62,11 +65,11 @@ def tune(tmp_path, toy):
 
 
 def test_it_finds_the_best_values_within_bounds_and_bars_each_speaker(tune, toy, tmp_path, capsys):
-    assert tune("p", "--rounds=60", "--batch=2") == 0
+    assert tune("p", "--rounds=30", "--batch=6") == 0
     volume, echo = wmjax.load_params(tmp_path / "p", toy.method)
     assert volume == 0.125 and abs(echo) < 0.05
     assert set(toy.barred) == {0, 1, -1}
-    assert "round 60 of 60: held-out loss" in capsys.readouterr().out
+    assert "round 30 of 30: held-out loss" in capsys.readouterr().out
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
     assert not (tmp_path / "p.checkpoint").exists()
 
@@ -211,3 +214,21 @@ def test_a_packed_file_tunes_as_its_folder_does(tune, toy, tmp_path):
     assert wmjax.load_params(tmp_path / "p", toy.method) == wmjax.load_params(
         tmp_path / "q", toy.method
     )
+
+
+def test_a_file_that_declares_no_length_is_counted(tmp_path):
+    content = bytearray((SPEECH / "austen-0880.flac").read_bytes())
+    content[22:26] = bytes(4)  # The total of samples in STREAMINFO, which a pipe leaves at zero.
+    (tmp_path / "piped.flac").write_bytes(content)
+    ((audio, _),) = stream_speech(tmp_path)
+    assert len(audio) == soundfile.info(SPEECH / "austen-0880.flac").frames
+
+
+def test_the_command_treats_cores_as_devices():
+    script = (
+        "import sys; from wmjax.cli import main, tune; sys.argv = ['wmjax', 'tune', 'a', 'b'];"
+        "tune.run = lambda *_: print(__import__('jax').device_count('cpu')); main.main()"
+    )
+    environment = {name: x for name, x in os.environ.items() if name != "JAX_NUM_CPU_DEVICES"}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert printed.strip() == cpu_devices()

@@ -106,9 +106,12 @@ def test_enhancing_a_file_with_live_is_streaming_it():
 def test_a_windows_level_is_set_by_the_speech_kept_near_it_in_bounded_memory():
     def window(noisy, kept):
         read.append(1)
-        return Window(*(level * np.array([[1.0], [-1.0]]) for level in (noisy, kept)))
+        return Window(
+            *(level * np.array([[1.0], [-1.0], *[[0.0]] * len(read)]) for level in (noisy, kept))
+        )
 
     read, levels = [], []
+    # Each window holds more digital silence, which must not count.
     # A pause, speech, a bang that is not kept, a pause, near silence, and a long pause.
     heard = [(0.1, 0), (1, 1), (100, 0), (0.1, 0), (1e-4, 0), *[(0.1, 0)] * 60]
     for _, level in with_levels(window(*each) for each in heard):

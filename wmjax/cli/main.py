@@ -95,9 +95,17 @@ def flags_help(options: flags.FlagValues) -> str:
     return "\n".join(lines) if len(lines) > 1 else ""
 
 
+def cpu_devices() -> str:
+    """The cores that training treats as devices, which share each batch. The default batch is 4."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return str(min(cores, 4))
+
+
 def _own_the_process(status: Callable[[], int | None]) -> None:
     # JAX would otherwise take three quarters of a GPU's memory at once.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if sys.argv[1:2] == ["tune"]:
+        os.environ.setdefault("JAX_NUM_CPU_DEVICES", cpu_devices())
     # Ended like Ctrl-C, a command removes the files that it has begun.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Importing and tracing JAX makes many lasting objects. Searching them for cycles on the way,

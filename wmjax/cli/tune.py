@@ -12,8 +12,6 @@ interruption, the same command goes on from where it stopped.
 from __future__ import annotations
 
 import functools
-import os
-import sys
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,7 +30,6 @@ if TYPE_CHECKING:
 
 ARGUMENTS = ("CLEAN_DIR", "PARAMS_FILE")
 _SCHEDULE = ("rounds", "batch", "rate")
-_MOST_CPU_DEVICES = 4
 
 
 def define(options: flags.FlagValues) -> None:
@@ -63,8 +60,6 @@ def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
         raise flags.Error("--noisy takes the place of mixing, so --noise and --rooms are of no use")
     if options.distributed and options.minutes is not None:
         raise flags.Error("--minutes would stop the hosts of --distributed at different rounds")
-    if "jax" not in sys.modules:  # A core that is a device of its own shares each batch.
-        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(min(_cores(), _MOST_CPU_DEVICES)))
     import jax
 
     from wmjax.methods.params import save_params
@@ -101,10 +96,6 @@ def run(arguments: Sequence[str], options: flags.FlagValues) -> None:
     save(outputs.params, progress)
     outputs.checkpoint.unlink()
     _report(stages, progress, outputs)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _inputs(clean: Path, options: flags.FlagValues) -> list[Path]:

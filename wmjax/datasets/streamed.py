@@ -75,10 +75,9 @@ def stream_speech(
     for path in paths:
         with reading(path) as (header, _):
             if rate <= RATE or 3 * header.rate >= 2 * rate:
-                name, samples = (
-                    path.relative_to(root).as_posix(),
-                    header.length * rate // header.rate,
-                )
+                # A file that was written to a pipe declares no length.
+                samples = header.length * rate // header.rate or len(read(path))
+                name = path.relative_to(root).as_posix()
                 audio = Streamed(name, samples, functools.partial(read, path))
                 found.append((audio, annotations.speaker(path)))
     return found

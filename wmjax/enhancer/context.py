@@ -51,4 +51,6 @@ def with_levels(windows: Iterable[Window]) -> Iterator[tuple[Window, np.ndarray]
 
 
 def _rms(samples: Float[np.ndarray, "samples channels"]) -> Float[np.ndarray, " channels"]:
-    return np.array([channel.std(dtype=float) for channel in samples.T])
+    """Without digital silence, which the method does not hear."""
+    sounds = (channel[channel != 0] for channel in samples.T)
+    return np.array([sound.std(dtype=float) if sound.size else 0.0 for sound in sounds])

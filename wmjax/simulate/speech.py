@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,8 +26,9 @@ TRAINING, VALIDATION = range(2)
 
 # In 48ths, for lengths that the FFT handles quickly. Pitch and formants move with the speed.
 _SPEEDS = np.array([40, 42, 44, 45, 48, 48, 48, 48, 48, 50, 52, 54, 56, 60, 64])
-_MOST_HELD_OUT = 8
+_MOST_HELD_OUT, _MOST_REPEATS = 8, 4
 _TRIES = 1000
+_SPEAKING = 0.45
 
 
 class Audio(Protocol):
@@ -75,11 +77,13 @@ class Speakers:
         groups = defaultdict(list)
         for index, each in enumerate(self.recordings):
             groups[self._numbers[each.speaker] if len(self.names) > 1 else index].append(each)
-        order = np.random.default_rng(seed).permutation(len(groups))
-        held = min(math.ceil(len(groups) / 10), _MOST_HELD_OUT)
-        self.parts = [
-            [groups[int(index)] for index in part] for part in (order[held:], order[:held])
-        ]
+        shuffled = [groups[int(n)] for n in np.random.default_rng(seed).permutation(len(groups))]
+        count = min(math.ceil(len(groups) / 10), _MOST_HELD_OUT)
+        held = list(itertools.islice(filter(_has_sound, shuffled), count))
+        rest = [group for group in shuffled if not any(group is each for each in held)]
+        if not any(map(_has_sound, rest)):
+            raise InputError("tuning needs at least two recordings of speech")
+        self.parts = [rest, held]
         self._exponent = 0.5 if balanced else 1.0
         self._lengths = {
             id(group): np.array([len(each.audio) for each in group], float)
@@ -93,7 +97,7 @@ class Speakers:
         """
         groups = self.parts[part]
         lengths = [self._lengths[id(group)] for group in groups]
-        repeats = [np.maximum(each // (4 * ROW), 1) for each in lengths]
+        repeats = [np.clip(each // (4 * ROW), 1, _MOST_REPEATS) for each in lengths]
         weights = [each / count for each, count in zip(lengths, repeats, strict=True)]
         shares = np.array(
             [
@@ -105,7 +109,7 @@ class Speakers:
             order = np.argsort(rng.exponential(1 / weights[index]))
             for _ in range(int(repeats[index][order[0]])):
                 yield [groups[index][each] for each in order]
-        raise InputError("holds only silence")
+        raise InputError("the speech to tune on is nearly all silent or damaged")
 
     def rows(self, rng: np.random.Generator, part: int, count: int) -> Speech:
         """New rows of speech without its hiss, in sentences with pauses of up to 1.5 s."""
@@ -130,11 +134,17 @@ def excerpt(rng: np.random.Generator, audio: np.ndarray, length: int) -> np.ndar
     return np.asarray(audio[start : start + length], np.float32)
 
 
+def _has_sound(recordings: Sequence[Recording]) -> bool:
+    return any(x.size and x.max() > x.min() for x in (np.asarray(r.audio) for r in recordings))
+
+
 def _joined(rng: np.random.Generator, recordings: Sequence[Recording], length: int) -> np.ndarray:
     parts = [np.zeros(0, np.float32)]
     for recording in recordings:
-        audio = excerpt(rng, np.asarray(recording.audio), length)
-        if audio.size and audio.std():
+        whole = np.asarray(recording.audio)
+        audio = excerpt(rng, whole, length)
+        # An excerpt of a long pause would teach that room tone is a voice.
+        if audio.size and audio.std() > _SPEAKING * whole[::7].std(dtype=np.float32):
             cleaned = without_hiss((audio - audio.mean()) / audio.std())
             parts += [cleaned, np.zeros(int(1.5 * RATE * rng.random() ** 2), "f4")]
         if sum(map(len, parts)) >= length:

@@ -71,12 +71,20 @@ def _sounds(folder: str | None, rate: int) -> list[np.ndarray]:
 
 
 def _pairs(clean: Path, noisy: Path, fault: Fault | None) -> Iterator[tuple[Streamed, str]]:
+    from wmjax.datasets.folders import warn
     from wmjax.datasets.pairs import SLACK_SECONDS, find_pairs
     from wmjax.files.audio import read_mono, reading
 
+    damaged: set[tuple[Path, ...]] = set()
+
     @functools.lru_cache(maxsize=2)
     def read(*paths: Path) -> np.ndarray:
-        both = [read_mono(path) for path in paths]
+        try:
+            both = [np.zeros(0) if paths in damaged else read_mono(path) for path in paths]
+        except InputError as error:
+            damaged.add(paths)
+            (fault or warn)(error)
+            return np.zeros((0, 2))
         return np.stack([audio[: min(map(len, both))] for audio in both], 1)
 
     pairs, alone = find_pairs(clean, noisy)
@@ -86,6 +94,11 @@ def _pairs(clean: Path, noisy: Path, fault: Fault | None) -> Iterator[tuple[Stre
     for audio, speaker in stream_speech(clean, fault=fault):
         if partner := partners.get(path := clean / audio.name):
             with reading(partner) as (header, _):
-                if abs(header.length / header.rate - len(audio) / RATE) > SLACK_SECONDS:
-                    raise InputError(f"{partner}: is not as long as {path}")
+                agree = abs(header.length / header.rate - len(audio) / RATE) <= SLACK_SECONDS
+            # A header's length may be a guess.
+            if (
+                not agree
+                and abs(len(read_mono(partner)) - len(read_mono(path))) > SLACK_SECONDS * RATE
+            ):
+                raise InputError(f"{partner}: is not as long as {path}")
             yield Streamed(audio.name, len(audio), functools.partial(read, path, partner)), speaker

@@ -18,6 +18,7 @@ import wmjax
 from experiments.common.speed.generated import generated_audio
 from experiments.common.speed.timing import CHECKOUT, Timing, row
 from experiments.lab import Lab
+from wmjax.cli.main import cpu_devices
 from wmjax.errors import InputError
 from wmjax.signal.clip import SHORTEST
 from wmjax.training.program import STEPS
@@ -85,8 +86,8 @@ def _run(job: Mapping[str, Any], checkout: Path | str) -> dict[str, Any]:
         "PYTHONPATH": str(checkout),
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     }
-    if checkout == CHECKOUT and job["method"] == "learned":  # As `wmjax tune` does.
-        environment.setdefault("JAX_NUM_CPU_DEVICES", str(min(os.cpu_count() or 1, 4)))
+    if checkout == CHECKOUT:  # As `wmjax tune` does.
+        environment.setdefault("JAX_NUM_CPU_DEVICES", cpu_devices())
     words = [sys.executable, "-P", str(Path(__file__).with_name("rounds.py")), json.dumps(job)]
     done = subprocess.run(words, env=environment, capture_output=True, text=True, check=False)
     if done.returncode:

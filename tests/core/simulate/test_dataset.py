@@ -8,7 +8,7 @@ from wmjax.simulate.bank import CAPACITY, Stock
 from wmjax.simulate.dataset import MixtureDataset, PairDataset
 from wmjax.simulate.hiss import without_hiss
 from wmjax.simulate.mixing import DRY
-from wmjax.simulate.speech import SAMPLES
+from wmjax.simulate.speech import SAMPLES, Recording, Speakers
 
 HERTZ = np.fft.rfftfreq(SAMPLES, 1 / 16000)
 
@@ -151,3 +151,15 @@ def test_a_recorded_pair_is_cut_in_step_and_keeps_its_ratio():
     )
     np.testing.assert_allclose(noisy, 3 * clean, rtol=2e-3)
     assert len(noisy) == SAMPLES and 0.6 < noisy.std() < 1.6
+
+
+def test_a_long_pause_is_not_turned_up_to_pass_for_speech():
+    hiss = np.random.default_rng(0).normal(0, 0.003, 15 * SAMPLES)
+    speakers = Speakers([Recording(np.append(tone(300), hiss), who) for who in "ab"], 0)
+    rows = np.float32(speakers.rows(np.random.default_rng(0), 0, 6).audio)
+    assert shares(rows)[:, rows.shape[1] // 8 :].sum(1).max() < 0.01
+
+
+def test_a_silent_recording_is_never_the_one_held_out():
+    recordings = [Recording(tone(300) * (n < 2), str(n)) for n in range(5)]
+    assert all(Speakers(recordings, seed).parts[1][0][0].audio.any() for seed in range(10))
