@@ -107,14 +107,29 @@ def test_a_windows_level_is_set_by_the_speech_kept_near_it_in_bounded_memory():
     def window(noisy, kept):
         read.append(1)
         return Window(
-            *(level * np.array([[1.0], [-1.0], *[[0.0]] * len(read)]) for level in (noisy, kept))
+            *(
+                level * np.array([*[[1.0], [-1.0]] * 50, *[[0.0]] * 2 * (len(read) % 2 * 10)])
+                for level in (noisy, kept)
+            )
         )
 
     read, levels = [], []
-    # Each window holds more digital silence, which must not count.
+    # Every second window ends in digital silence, which must not count.
     # A pause, speech, a bang that is not kept, a pause, near silence, and a long pause.
     heard = [(0.1, 0), (1, 1), (100, 0), (0.1, 0), (1e-4, 0), *[(0.1, 0)] * 60]
     for _, level in with_levels(window(*each) for each in heard):
         levels.append(20 * np.log10(level[0]))
         assert len(read) - len(levels) <= 6
     np.testing.assert_allclose([*levels[:5], levels[-1]], [-19.5, 0, 0, -19, -24, 0], atol=1e-6)
+
+
+def test_a_pause_beside_a_short_sentence_does_not_dilute_its_level():
+    speech = np.append(np.tile([1.0, -1.0], 30), np.tile([1e-3, -1e-3], 30))[:, None]
+    pause = np.tile([0.1, -0.1], 60)[:, None]
+    *_, (_, level) = with_levels([Window(speech, speech), Window(pause, 0 * pause)])
+    assert 20 * np.log10(level[0]) == pytest.approx(-19.5)
+
+
+def test_buzz_in_a_pause_falls_when_one_voice_is_kept(buzzing, sentence):
+    enhanced = wmjax.enhance(buzzing[1], RATE, voice=np.tile(sentence[0], 2))
+    assert fall(buzzing[1], enhanced, 7, 11) > 20

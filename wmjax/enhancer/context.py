@@ -39,7 +39,7 @@ def with_levels(windows: Iterable[Window]) -> Iterator[tuple[Window, np.ndarray]
     past = np.zeros(1)
     for window in itertools.chain(windows, [None]):
         if window is not None:
-            waiting.append((window, _rms(window.enhanced)))
+            waiting.append((window, _loudest_half(window.enhanced)))
         while len(waiting) > (0 if window is None else _AHEAD):
             coming = np.max([speech * _FADE**n for n, (_, speech) in enumerate(waiting)], 0)
             now, speech = waiting.popleft()
@@ -48,6 +48,12 @@ def with_levels(windows: Iterable[Window]) -> Iterator[tuple[Window, np.ndarray]
             quiet = (own > 0) & (own < _NEAR * around)
             level = np.divide(own, around, out=np.ones_like(own), where=quiet)
             yield now, np.maximum(level, _QUIETEST)
+
+
+def _loudest_half(samples: Float[np.ndarray, "samples channels"]) -> Float[np.ndarray, " channels"]:
+    """The RMS of about 3 s, as in training. A pause in the same window would dilute it."""
+    size, step = len(samples) // 2, max(len(samples) // 12, 1)
+    return np.max([_rms(samples[at : at + size]) for at in range(0, size + 1, step)], 0)
 
 
 def _rms(samples: Float[np.ndarray, "samples channels"]) -> Float[np.ndarray, " channels"]:

@@ -105,6 +105,7 @@ def one_voice(
     )
     lone = cuts.in_style(rng, bank, talkers[own], styled) * (jnp.arange(2) == own)[:, None]
     lone *= jnp.where(rng.chance(1 - (1 - config.pauses) ** pieces), cuts.pause(rng, samples), 1)
+    lone *= ~rng.chance(config.speechless)
     snr = (
         cuts.snr(rng, config)
         + _PAIR_LIFT * overlapped
