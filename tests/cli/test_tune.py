@@ -232,3 +232,11 @@ def test_the_command_treats_cores_as_devices():
     environment = {name: x for name, x in os.environ.items() if name != "JAX_NUM_CPU_DEVICES"}
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert printed.strip() == cpu_devices()
+
+
+def test_a_large_trees_lengths_are_estimated_from_its_sizes(tmp_path, monkeypatch):
+    monkeypatch.setattr("wmjax.datasets.streamed._MOST_HEADERS", 2)
+    lengths = [8000 * n for n in range(1, 8)]
+    for number, length in enumerate(lengths):
+        soundfile.write(tmp_path / f"{number}.wav", np.zeros(length), 16_000)
+    assert [len(audio) for audio, _ in stream_speech(tmp_path)] == pytest.approx(lengths, rel=0.01)

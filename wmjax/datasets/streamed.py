@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,7 @@ from wmjax.files.arrays import Blocks, load_arrays, save_arrays
 from wmjax.signal.stft import RATE
 
 _KEPT_BYTES = 256 << 20
+_MOST_HEADERS = 2000
 _PACKED: dict[str, Any] = {"kind": "speech", "version": 1}
 
 
@@ -37,6 +39,9 @@ def stream_speech(
     folder: str | Path, *, rate: int = RATE, fault: Callable[[InputError], None] | None = None
 ) -> list[tuple[Streamed, str]]:
     """List a tree's recordings for a `MixtureDataset`, reading only their headers.
+
+    Of a large tree, 2,000 headers are read. The other lengths only weigh how often a recording
+    is drawn, so they are estimated from the size of its file.
 
     Args:
         folder: A tree of clean recordings. One whose header cannot be read is refused.
@@ -71,15 +76,24 @@ def stream_speech(
             kept[path], room = audio, room - audio.nbytes
         return audio
 
+    def counted(path: Path) -> int:
+        with reading(path) as (header, _):
+            if rate > RATE and 3 * header.rate < 2 * rate:
+                return 0
+            # A file that was written to a pipe declares no length.
+            return header.length * rate // header.rate or len(read(path))
+
+    stride = 1 if rate > RATE else math.ceil(len(paths) / _MOST_HEADERS)
+    lengths = {path: counted(path) for path in paths[::stride]}
+    density = sum(lengths.values()) / sum(path.stat().st_size for path in lengths)
     annotations, found = Annotations(root, paths, lambda error: None), []
     for path in paths:
-        with reading(path) as (header, _):
-            if rate <= RATE or 3 * header.rate >= 2 * rate:
-                # A file that was written to a pipe declares no length.
-                samples = header.length * rate // header.rate or len(read(path))
-                name = path.relative_to(root).as_posix()
-                audio = Streamed(name, samples, functools.partial(read, path))
-                found.append((audio, annotations.speaker(path)))
+        samples = lengths[path] if path in lengths else round(density * path.stat().st_size)
+        if samples:
+            name = path.relative_to(root).as_posix()
+            found.append(
+                (Streamed(name, samples, functools.partial(read, path)), annotations.speaker(path))
+            )
     return found
 
 

@@ -87,14 +87,17 @@ def _pairs(clean: Path, noisy: Path, fault: Fault | None) -> Iterator[tuple[Stre
             return np.zeros((0, 2))
         return np.stack([audio[: min(map(len, both))] for audio in both], 1)
 
+    def seconds(path: Path) -> float:
+        with reading(path) as (header, _):
+            return header.length / header.rate
+
     pairs, alone = find_pairs(clean, noisy)
     if alone:
         raise InputError(f"{alone[0]}: has no partner")
     partners = {pair.clean: pair.enhanced for pair in pairs}
     for audio, speaker in stream_speech(clean, fault=fault):
         if partner := partners.get(path := clean / audio.name):
-            with reading(partner) as (header, _):
-                agree = abs(header.length / header.rate - len(audio) / RATE) <= SLACK_SECONDS
+            agree = abs(seconds(partner) - seconds(path)) <= SLACK_SECONDS
             # A header's length may be a guess.
             if (
                 not agree
