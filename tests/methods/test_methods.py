@@ -47,13 +47,14 @@ def test_contract(name, sentence, compilations):
     for level in (1e-4, 300):
         error = enhance(level * noisy, 16_000) / level - enhanced
         assert error.std() < 0.01 * noisy.std()
+    assert np.isfinite(enhance(noisy[8000:8003], 16_000)).all()
+    assert len(enhance(noisy[:20_011], 16_000)) == 20_011
     method, silence = enhance.method, wmjax.pad(np.zeros(5000))
+    assert not compilations
     assert not np.asarray(
         method.run(method.settings, enhance.params, enhance.prepared, silence)
     ).any()
-    assert np.isfinite(enhance(noisy[8000:8003], 16_000)).all()
-    assert len(enhance(noisy[:20_011], 16_000)) == 20_011
-    assert not compilations
+    assert not (compilations and method.window), "only a method that streams has not met `run` yet"
 
 
 @pytest.mark.slow

@@ -133,3 +133,10 @@ def test_a_pause_beside_a_short_sentence_does_not_dilute_its_level():
 def test_buzz_in_a_pause_falls_when_one_voice_is_kept(buzzing, sentence):
     enhanced = wmjax.enhance(buzzing[1], RATE, voice=np.tile(sentence[0], 2))
     assert fall(buzzing[1], enhanced, 7, 11) > 20
+
+
+@pytest.mark.parametrize("second", [0, 100, 200, 300])
+def test_a_talker_in_louder_babble_is_not_taken_for_a_crowd(second):
+    clean, crowd = talker(second), sum(talker(15 + 45 * n) for n in range(8))
+    noisy = clean + crowd * 0.05 * 10**0.25 / crowd.std()
+    assert erased(clean, wmjax.enhance(noisy, RATE)) < 40

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from wmjax.errors import InputError
 from wmjax.methods.method import WINDOW, Method
 from wmjax.methods.params import shipped_params
+from wmjax.network.buzz import without_buzz
 from wmjax.network.config import ModelConfig
 from wmjax.network.network import Network, apply, init, without_infrasound
 from wmjax.signal import safe
@@ -20,6 +21,12 @@ if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Float, Int
 
     from wmjax.network.retrieval import Enrolment
+
+
+# The network removes a crowd that is quieter than speech. Near an RMS of one it can take a talker
+# in louder babble for such a crowd, and erase them. At 9 dB more it does not.
+_RAISED = 10 ** (9 / 20)
+_QUIET_POWER = 0.5
 
 
 class LearnedParams(NamedTuple):
@@ -72,7 +79,18 @@ def _at_any_level(network: Network, audio: Array, length: Array) -> Float[Array,
     audio, count = audio / peak, jnp.maximum(real.sum(), 1)
     audio = real * (audio - audio.sum() / count)
     level = safe.root(jnp.sum(audio**2) / count)
-    return real * enhance_clip(network, Clip(safe.divide(audio, level), length)) * level * peak
+    return real * _by_level(network, Clip(safe.divide(audio, level), length)) * level * peak
+
+
+@jax.jit
+def _by_level(network: Network, clip: Clip) -> Float[Array, " samples"]:
+    """Raise a clip that is as loud as the recording's speech, and gate buzz in a quieter one."""
+    quiet = jnp.sum(clip.audio**2) < _QUIET_POWER * clip.length
+    gain = jnp.where(quiet, 1, _RAISED)
+    enhanced = enhance_clip(network, clip._replace(audio=gain * clip.audio)) / gain
+    return jax.lax.cond(
+        quiet, lambda: without_buzz(network.config, clip, enhanced), lambda: enhanced
+    )
 
 
 @jax.jit
@@ -95,7 +113,7 @@ def _shipped() -> LearnedParams:
 LEARNED = Method[None, LearnedParams](
     name="learned",
     summary="A network trained on generated noise and rooms. It needs no corpus.",
-    run=lambda settings, params, prepared, clip: enhance_clip(params.network, clip),
+    run=lambda settings, params, prepared, clip: _by_level(params.network, clip),
     params=_shipped,
     # Sentences by different talkers score 0.02 PESQ more in windows this short than in whole ones.
     window=WINDOW // 2,

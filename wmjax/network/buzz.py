@@ -1,6 +1,7 @@
-"""A gate against mains buzz, for `voice` alone, whose weights take buzz for a held note.
+"""A gate against mains buzz, which a network can take for a held note when nobody speaks.
 
-It also erases a note with no vibrato. The other networks have learned to tell the two apart.
+It also erases a note with no vibrato. So `learned` applies it only to windows that are well below
+the level of the recording's speech. `voice` applies it everywhere, and `live` needs none.
 """
 
 from __future__ import annotations

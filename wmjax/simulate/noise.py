@@ -86,6 +86,7 @@ def _buzz(rng: Draws, white: Array, talkers: Array) -> Array:
     hollow = jnp.where(rng.chance(0.25) & (nearest % 2 == 0), 0.15, 1)
     turn = jnp.exp(1j * np.pi * rng.chance(0.7) * white[nearest])
     response = jnp.maximum(number, 1) ** -rng.uniform(0.1, 1.4) * uneven * hollow * turn
+    response *= low_pass(len(number), rng.log_uniform(600, 16_000), 8)
     return jnp.fft.irfft(jnp.fft.rfft(buzz(mains * jnp.exp(drift))) * response, samples)
 
 
