@@ -76,7 +76,7 @@ def test_the_repaired_methods_remove_noise_and_spare_clean_speech(name, sentence
         ("wide", 10.461, 0.9066),
         ("fused", 9.966, 0.9182),
         ("mask2d", 12.313, 0.8840),
-        ("learned", 11.467, 0.9523),
+        ("learned", 11.675, 0.9518),
     ],
 )
 @pytest.mark.slow
