@@ -6,6 +6,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -41,6 +42,11 @@ def test_the_file_is_standard_onnx_with_the_documented_names(exported):
     shapes = [[axis.dim_value for axis in each.shape.dim] for each in ends.values()]
     assert shapes == 2 * [[768], shapes[1][:1]]
     assert [path.name for path in exported.parent.iterdir()] == ["live.onnx"]
+
+
+@pytest.mark.slow
+def test_exporting_leaves_jax_as_it_was(exported):
+    assert jnp.cumsum(np.ones((1, 2)), 1).tolist() == [[1, 2]]
 
 
 @pytest.mark.slow

@@ -60,7 +60,7 @@ def to_onnx(rate: int, params: Any = None) -> bytes:
         return enhanced.ravel(), flatten(new)
 
     inputs = jax.ShapeDtypeStruct((grid.hop,), np.float32), jax.eval_shape(flatten, layout)
-    model = jax2onnx.to_onnx(
+    model = _converted(
         real_form(step, inputs, _OPERATORS),
         inputs,
         model_name="wmjax",
@@ -76,3 +76,12 @@ def to_onnx(rate: int, params: Any = None) -> bytes:
     common.CommonSubexpressionEliminationPass()(model)
     common.RemoveUnusedNodesPass()(model)
     return onnx_ir.to_proto(model).SerializeToString()
+
+
+def _converted(*arguments: Any, **options: Any) -> Any:
+    """jax2onnx loads its plugins on first use, and leaves its own `jnp.cumsum` behind."""
+    originals = dict(vars(jnp))
+    try:
+        return jax2onnx.to_onnx(*arguments, **options)
+    finally:
+        vars(jnp).update(originals)

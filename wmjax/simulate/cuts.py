@@ -108,7 +108,7 @@ def _layers(
 ) -> Float[Array, "count samples"]:
     """Sources of noise. In a long mixture each may give way to another."""
     rows = bank.choose(rng, bank.shelves.noises, count, pieces, allowed=allowed)
-    changes = jnp.cumsum(rng.chance(0.1, count, pieces), 1)
+    changes = jnp.cumsum(rng.chance(0.1, count, pieces), axis=1)
     rows = jnp.take_along_axis(rows, changes - changes[:, :1], 1)
     cuts = cut(bank.shelves.noises, rows, index(rng, SAMPLES, count, pieces), SAMPLES, SAMPLES)
     return cuts.reshape(count, -1)
