@@ -65,7 +65,7 @@ def tune(tmp_path, toy):
 
 
 def test_it_finds_the_best_values_within_bounds_and_bars_each_speaker(tune, toy, tmp_path, capsys):
-    assert tune("p", "--rounds=30", "--batch=6") == 0
+    assert tune("p", "--rounds=30", "--batch=2") == 0
     volume, echo = wmjax.load_params(tmp_path / "p", toy.method)
     assert volume == 0.125 and abs(echo) < 0.05
     assert set(toy.barred) == {0, 1, -1}

@@ -79,7 +79,14 @@ def tuning_stage(
     if (tuning := method.tuning) is None:
         raise InputError(f"the method {method.name} has nothing to tune")
     free = chosen_leaves(method.params(), only)
-    optimiser = optax.adam(optax.linear_schedule(rate, 0, rounds), b1=0.8, b2=0.98, eps=1e-12)
+    # Adam's parts, with a clip between them. A mixture without noise can have fifty times the
+    # usual gradient, and would throw a parameter further than the last rounds can bring it back.
+    optimiser = optax.chain(
+        optax.scale_by_rms(0.98, eps=1e-24, bias_correction=True),
+        optax.clip(1.0),
+        optax.ema(0.8),
+        optax.scale_by_learning_rate(optax.linear_schedule(rate, 0, rounds)),
+    )
 
     observe = _batch_observer(method, tuning, corpus)
 
