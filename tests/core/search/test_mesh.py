@@ -1,15 +1,12 @@
 """Four virtual devices, and two real processes, find the chain that one device finds."""
 
 import json
-import os
 import socket
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[3]
+from tests.processes import finish, start
 
 
 def find_chains(process=None, port=None):
@@ -61,29 +58,9 @@ def find_chains(process=None, port=None):
     print(json.dumps(found))
 
 
-def start(devices, *arguments):
-    environment = os.environ | {
-        "JAX_PLATFORMS": "cpu",
-        "JAX_NUM_CPU_DEVICES": str(devices),
-        "PYTHONPATH": str(ROOT),
-    }
-    command = [sys.executable, __file__, *map(str, arguments)]
-    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
-
-
-def finish(processes):
-    try:
-        outputs = [process.communicate(timeout=600)[0] for process in processes]
-    finally:
-        for process in processes:
-            process.kill()
-    assert [process.returncode for process in processes] == [0] * len(processes)
-    return [json.loads(output.splitlines()[-1]) for output in outputs]
-
-
 @pytest.mark.slow
 def test_four_devices_split_the_corpus_and_the_sentences():
-    (found,) = finish([start(4)])
+    (found,) = finish([start(__file__, 4)])
     assert found["devices"] == 4
     assert max(found["alone"][0]) - min(found["alone"][0]) > 500
     assert found["split"] == found["batched"] == found["alone"]
@@ -95,7 +72,7 @@ def test_four_devices_split_the_corpus_and_the_sentences():
 def test_two_processes_split_the_corpus():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    first, second = finish([start(1, process, port) for process in range(2)])
+    first, second = finish([start(__file__, 1, process, port) for process in range(2)])
     assert first["devices"] == 2
     assert first["split"] == second["split"] == first["alone"]
 
